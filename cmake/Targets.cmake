@@ -1,0 +1,57 @@
+# The kinds of target that the folders declare.
+
+# opconform_library(NAME SOURCES ... [USES ...] [PRIVATE ...]) makes the module opconform_NAME.
+function(opconform_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES;PRIVATE" ${ARGN})
+  add_library(opconform_${name} STATIC ${ARG_SOURCES})
+  target_include_directories(opconform_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(opconform_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATE})
+endfunction()
+
+# opconform_plugin(NAME SOURCES ... [USES ...] [DIRECTORY DIR]) makes opconform_plugin_NAME, which
+# builds NAME.so. `--plugin NAME` finds it unless DIRECTORY puts it elsewhere.
+function(opconform_plugin name)
+  cmake_parse_arguments(ARG "" "DIRECTORY" "SOURCES;USES" ${ARGN})
+  if(NOT ARG_DIRECTORY)
+    set(ARG_DIRECTORY "${OPCONFORM_PLUGIN_DIR}")
+  endif()
+  set(target opconform_plugin_${name})
+  set(exports "${PROJECT_SOURCE_DIR}/cmake/plugin.map")
+  add_library(${target} MODULE ${ARG_SOURCES})
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(${target} PRIVATE opconform_abi ${ARG_USES})
+  target_link_options(${target} PRIVATE "LINKER:-z,defs" "LINKER:--version-script=${exports}")
+  set_target_properties(${target} PROPERTIES
+    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY "${ARG_DIRECTORY}")
+endfunction()
+
+# opconform_test(NAME SOURCES ... [USES ...]) makes the googletest program opconform_NAME_test.
+function(opconform_test name)
+  if(NOT OPCONFORM_TESTS)
+    return()
+  endif()
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
+  set(target opconform_${name}_test)
+  add_executable(${target} ${ARG_SOURCES})
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(${target} PRIVATE ${ARG_USES} GTest::gmock GTest::gtest_main)
+  # Optimising googletest's macros takes far longer than the tests themselves.
+  target_compile_options(${target} PRIVATE -O0)
+  target_compile_definitions(${target} PRIVATE
+    OPCONFORM_SOURCE_DIR="${PROJECT_SOURCE_DIR}" OPCONFORM_BINARY_DIR="${PROJECT_BINARY_DIR}")
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+    TEST_PREFIX "${name}." PROPERTIES TIMEOUT 900)
+endfunction()
+
+# opconform_embed(TARGET FILE) lets TARGET write `#include "<file name>.inc"` for the text of FILE
+# as a string literal. Kernels and page templates so stay real files, and travel in the binary.
+function(opconform_embed target file)
+  get_filename_component(path "${file}" ABSOLUTE)
+  get_filename_component(name "${file}" NAME)
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/embedded")
+  file(READ "${path}" text)
+  file(WRITE "${folder}/${name}.new" "R\"embedded(${text})embedded\"\n")
+  file(COPY_FILE "${folder}/${name}.new" "${folder}/${name}.inc" ONLY_IF_DIFFERENT)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
+  target_include_directories(${target} PRIVATE "${folder}")
+endfunction()

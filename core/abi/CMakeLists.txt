@@ -1,0 +1,2 @@
+add_library(opconform_abi INTERFACE)
+target_include_directories(opconform_abi INTERFACE include)

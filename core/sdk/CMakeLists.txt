@@ -1,0 +1,3 @@
+add_library(opconform_sdk INTERFACE)
+target_include_directories(opconform_sdk INTERFACE include)
+target_link_libraries(opconform_sdk INTERFACE opconform_abi)

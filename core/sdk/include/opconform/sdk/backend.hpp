@@ -1,0 +1,99 @@
+// What a C++ plugin implements. plugin.hpp turns it into the ABI's tables.
+#pragma once
+
+#include <charconv>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <opconform/sdk/call.hpp>
+#include <opconform/sdk/errors.hpp>
+
+namespace opconform::sdk {
+
+/// The --option values. Asking for a key marks it as used.
+class Config {
+ public:
+  explicit Config(const oc_config& config) : config_(&config) {}
+
+  int thread_hint() const { return static_cast<int>(config_->thread_hint); }
+
+  std::optional<std::string> text(std::string_view key) const {
+    std::optional<std::string> value;
+    for (oc_option* option : std::span(config_->options, config_->option_count)) {
+      if (option->key != key) continue;
+      option->used = 1;
+      value = option->value;
+    }
+    return value;
+  }
+
+  std::optional<int64_t> integer(std::string_view key) const {
+    const std::optional<std::string> digits = text(key);
+    if (!digits) return std::nullopt;
+    int64_t value = 0;
+    const char* end = digits->data() + digits->size();
+    const auto parsed = std::from_chars(digits->data(), end, value);
+    if (parsed.ec != std::errc() || parsed.ptr != end) {
+      throw std::invalid_argument("option " + std::string(key) + " must be an integer, not \"" +
+                                  *digits + "\"");
+    }
+    return value;
+  }
+
+ private:
+  const oc_config* config_;
+};
+
+/// One prepared call.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  virtual void run(const CallView& call) = 0;
+  /// The device's own time for the last run, if it keeps one.
+  virtual std::optional<uint64_t> last_run_ns() const { return std::nullopt; }
+};
+
+/// The memory extension. A buffer is whatever handle the backend likes.
+class DeviceMemory {
+ public:
+  virtual ~DeviceMemory() = default;
+  virtual void* allocate(uint64_t size) = 0;
+  virtual void deallocate(void* buffer) noexcept = 0;
+  virtual void write(void* buffer, uint64_t offset, const void* bytes, uint64_t size) = 0;
+  virtual void read(void* buffer, uint64_t offset, void* bytes, uint64_t size) = 0;
+};
+
+struct OutputType {
+  oc_dtype dtype = OC_FLOAT32;
+  Dims shape;
+  Lod lod;
+};
+
+struct Accuracy {
+  oc_compute_type compute_type = OC_COMPUTE_FP32;
+  uint32_t flags = 0;
+};
+
+/// A backend is constructed from a Config. Only `prepare` is required.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// Throws Unsupported to decline.
+  virtual std::unique_ptr<Kernel> prepare(const CallView& call) = 0;
+
+  virtual std::string device() const { return {}; }
+  /// Null: tensors are in host memory.
+  virtual DeviceMemory* memory() { return nullptr; }
+  /// The types of the outputs, in operand order. Nothing: shapes are not checked for this call.
+  virtual std::optional<std::vector<OutputType>> infer(const CallView& /*call*/) {
+    return std::nullopt;
+  }
+  /// Nothing: the default, which is fp32 arithmetic that keeps subnormals.
+  virtual std::optional<Accuracy> accuracy(oc_dtype /*storage*/) const { return std::nullopt; }
+};
+
+}  // namespace opconform::sdk

@@ -1,0 +1,171 @@
+// Puts a Backend behind the C ABI, and keeps its exceptions from crossing it:
+//
+//   const oc_plugin* opconform_plugin_v1() {
+//     static const oc_plugin plugin = opconform::sdk::make_plugin<MyBackend>({.name = "mine"});
+//     return &plugin;
+//   }
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <opconform/sdk/backend.hpp>
+
+namespace opconform::sdk {
+
+inline constexpr uint32_t all_dtypes = (OC_BIT(OC_BOOL) << 1U) - OC_BIT(OC_FLOAT32);
+inline constexpr uint32_t all_layouts = (OC_BIT(OC_C4NHW4) << 1U) - OC_BIT(OC_NCHW);
+
+struct Declaration {
+  const char* name = nullptr;
+  const char* version = nullptr;
+  uint32_t dtypes = 0;
+  uint32_t layouts = 0;
+  uint32_t features = 0;
+};
+
+namespace detail {
+
+struct Instance {
+  std::unique_ptr<Backend> backend;
+  std::string device;
+};
+
+inline Backend& backend_of(void* instance) { return *static_cast<Instance*>(instance)->backend; }
+
+template <typename Body>
+oc_status guarded(oc_message* message, const Body& body) noexcept {
+  try {
+    body();
+    return OC_OK;
+  } catch (const Unsupported& declined) {
+    return oc_fail(message, OC_UNSUPPORTED, declined.what());
+  } catch (const NoDevice& missing) {
+    return oc_fail(message, OC_NO_DEVICE, missing.what());
+  } catch (const std::exception& error) {
+    return oc_fail(message, OC_ERROR, error.what());
+  } catch (...) {
+    return oc_fail(message, OC_ERROR, "an exception that is not a std::exception");
+  }
+}
+
+inline void report_output(const oc_shape_sink& sink, uint32_t index, const OutputType& type) {
+  std::vector<oc_lod_level> levels;
+  std::vector<const oc_lod_level*> level_pointers;
+  levels.reserve(type.lod.size());
+  for (const Dims& offsets : type.lod) {
+    levels.push_back({sizeof(oc_lod_level), static_cast<uint32_t>(offsets.size()), offsets.data()});
+    level_pointers.push_back(&levels.back());
+  }
+  const oc_tensor tensor{.struct_size = sizeof(oc_tensor),
+                         .dtype = type.dtype,
+                         .rank = static_cast<int32_t>(type.shape.size()),
+                         .lod_levels = static_cast<uint32_t>(levels.size()),
+                         .shape = type.shape.data(),
+                         .lod = level_pointers.data()};
+  sink.set_output(sink.context, index, &tensor);
+}
+
+inline oc_status infer(void* self, const oc_call* call, const oc_shape_sink* sink,
+                       oc_message* message) {
+  return guarded(message, [&] {
+    const auto types = backend_of(self).infer(CallView(*call));
+    if (!types) throw Unsupported("no shape inference for this call");
+    for (uint32_t i = 0; i < types->size() && i < call->output_count; ++i) {
+      if (call->outputs[i] != nullptr) report_output(*sink, i, (*types)[i]);
+    }
+  });
+}
+
+inline void describe_accuracy(void* self, oc_dtype storage, oc_accuracy* accuracy) noexcept {
+  if (const std::optional<Accuracy> declared = backend_of(self).accuracy(storage)) {
+    accuracy->compute_type = declared->compute_type;
+    accuracy->flags = declared->flags;
+  }
+}
+
+inline oc_status last_run_ns(void* /*self*/, void* kernel, uint64_t* time, oc_message* message) {
+  return guarded(message, [&] {
+    const std::optional<uint64_t> measured = static_cast<Kernel*>(kernel)->last_run_ns();
+    if (!measured) throw Unsupported("the device keeps no time");
+    *time = *measured;
+  });
+}
+
+inline constexpr oc_memory_extension memory_extension{
+    .struct_size = sizeof(oc_memory_extension),
+    .allocate =
+        [](void* self, uint64_t size, void** buffer, oc_message* message) {
+          return guarded(message, [&] { *buffer = backend_of(self).memory()->allocate(size); });
+        },
+    .deallocate = [](void* self, void* buffer) { backend_of(self).memory()->deallocate(buffer); },
+    .write =
+        [](void* self, void* buffer, uint64_t at, const void* bytes, uint64_t size,
+           oc_message* message) {
+          return guarded(message,
+                         [&] { backend_of(self).memory()->write(buffer, at, bytes, size); });
+        },
+    .read =
+        [](void* self, void* buffer, uint64_t at, void* bytes, uint64_t size, oc_message* message) {
+          return guarded(message,
+                         [&] { backend_of(self).memory()->read(buffer, at, bytes, size); });
+        }};
+
+inline const void* get_extension(void* self, const char* name) noexcept {
+  static constexpr oc_shape_extension shape{sizeof(oc_shape_extension), 0, infer};
+  static constexpr oc_accuracy_extension accuracy{sizeof(oc_accuracy_extension), 0,
+                                                  describe_accuracy};
+  static constexpr oc_timing_extension timing{sizeof(oc_timing_extension), 0, last_run_ns};
+  const std::string_view id = name;
+  if (id == OC_MEMORY_EXTENSION && backend_of(self).memory() != nullptr) return &memory_extension;
+  if (id == OC_SHAPE_EXTENSION) return &shape;
+  if (id == OC_ACCURACY_EXTENSION) return &accuracy;
+  if (id == OC_TIMING_EXTENSION) return &timing;
+  return nullptr;
+}
+
+template <typename BackendType>
+oc_status open(const oc_config* config, void** self, oc_message* message) {
+  return guarded(message, [&] {
+    auto instance = std::make_unique<Instance>();
+    instance->backend = std::make_unique<BackendType>(Config(*config));
+    instance->device = instance->backend->device();
+    *self = instance.release();
+  });
+}
+
+inline oc_status prepare(void* self, const oc_call* call, void** kernel, oc_message* message) {
+  return guarded(message, [&] { *kernel = backend_of(self).prepare(CallView(*call)).release(); });
+}
+
+inline oc_status run(void* /*self*/, void* kernel, const oc_call* call, oc_message* message) {
+  return guarded(message, [&] { static_cast<Kernel*>(kernel)->run(CallView(*call)); });
+}
+
+}  // namespace detail
+
+template <typename BackendType>
+oc_plugin make_plugin(const Declaration& declaration) {
+  using detail::Instance;
+  return {
+      .struct_size = sizeof(oc_plugin),
+      .abi_minor = OC_ABI_MINOR,
+      .dtypes = declaration.dtypes,
+      .layouts = declaration.layouts,
+      .features = declaration.features,
+      .name = declaration.name,
+      .version = declaration.version,
+      .open = detail::open<BackendType>,
+      .close = [](void* self) { delete static_cast<Instance*>(self); },
+      .describe_device = [](void* self) { return static_cast<Instance*>(self)->device.c_str(); },
+      .prepare = detail::prepare,
+      .run = detail::run,
+      .release = [](void* /*self*/, void* kernel) { delete static_cast<Kernel*>(kernel); },
+      .get_extension = detail::get_extension,
+  };
+}
+
+}  // namespace opconform::sdk
