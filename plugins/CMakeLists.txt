@@ -1,1 +1,2 @@
 # The backends.
+add_subdirectory(lowering)

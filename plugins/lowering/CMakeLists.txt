@@ -1,0 +1,3 @@
+opconform_library(lowering
+  SOURCES plan.cpp
+  USES opconform_sdk)
