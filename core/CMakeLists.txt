@@ -1,2 +1,4 @@
 add_subdirectory(abi)
 add_subdirectory(sdk)
+add_subdirectory(tensor)
+add_subdirectory(ops)

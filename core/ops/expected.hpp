@@ -1,0 +1,86 @@
+// What the specification says of an op's outputs or gradients: values, and the answers it accepts.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/ops/bounded.hpp"
+#include "core/tensor/tensor.hpp"
+
+namespace opconform {
+
+/// From the strictest. A tensor takes the loosest that any of its elements was set with.
+enum class Match {
+  copy,       ///< Equal, and in a strict case with the same sign of zero.
+  exact,      ///< Equal to the correctly rounded value.
+  allowance,  ///< Within the allowance and the rounding of the result.
+};
+
+/// More answers for one element: those in [low, high].
+struct Leeway {
+  int64_t index = 0;
+  double low = 0;
+  double high = 0;
+  bool subgradient = false;  ///< Not accepted in a strict case.
+};
+
+/// One output or gradient. It starts as exact zeros.
+class Expected {
+ public:
+  explicit Expected(TensorType type) : values_(std::move(type)) {}
+
+  /// The result of arithmetic.
+  void set(int64_t i, const Bounded& result);
+  void set_all(const std::vector<Bounded>& results);
+  /// A floating value that was selected or converted, and so is only rounded.
+  void set_exact(int64_t i, double value);
+  /// Wraps to the dtype.
+  void set_integer(int64_t i, int64_t value) { values_.set_integer(i, value); }
+  /// A value that was only moved, of any dtype.
+  void copy(int64_t i, const Tensor& from, int64_t j) { values_.copy(i, from, j); }
+  /// The op leaves this element undefined: it must be written, with anything.
+  void set_undefined(int64_t i) { set_allowance(i, unbounded); }
+
+  /// For a discontinuous result, where rounding may tip an honest backend to another answer.
+  void also_accept(int64_t i, double low, double high);
+  /// At a kink or a tie: the range of valid subgradients. The value set is the op's convention.
+  void accept_subgradients(int64_t i, double one_end, double other_end);
+
+  const Tensor& values() const { return values_; }
+  const Shape& shape() const { return values_.shape(); }
+  int64_t size() const { return values_.size(); }
+  Match match() const { return match_; }
+  double allowance(int64_t i) const { return allowance_.empty() ? 0 : allowance_[i]; }
+  const std::vector<Leeway>& leeway() const { return leeway_; }
+
+ private:
+  void set_allowance(int64_t i, double error);
+
+  Tensor values_;
+  Match match_ = Match::copy;
+  std::vector<double> allowance_;
+  std::vector<Leeway> leeway_;
+};
+
+/// Tied elements may share a gradient in any way, but not lose or double it: theirs add up to
+/// `total`.
+struct Balance {
+  struct Member {
+    size_t tensor = 0;
+    int64_t index = 0;
+  };
+  std::vector<Member> members;
+  Bounded total;
+};
+
+/// A call's outputs, or its inputs' gradients, by operand position.
+struct Expectation {
+  bool has(size_t i) const { return i < tensors.size() && tensors[i].has_value(); }
+  Expected& operator[](size_t i) { return tensors.at(i).value(); }
+  const Expected& operator[](size_t i) const { return tensors.at(i).value(); }
+
+  std::vector<std::optional<Expected>> tensors;
+  std::vector<Balance> balances;
+};
+
+}  // namespace opconform

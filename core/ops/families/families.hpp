@@ -1,0 +1,44 @@
+// One function for each file of definitions, which appends its ops to the catalogue.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "core/ops/op.hpp"
+
+namespace opconform {
+
+// Elementwise
+
+// Reduction
+
+// Linear
+void add_matrix_ops(std::vector<Op>& ops);
+
+// Sampling
+
+// Normalisation
+
+// Movement
+void add_reshaping_ops(std::vector<Op>& ops);
+void add_rearranging_ops(std::vector<Op>& ops);
+void add_indexing_ops(std::vector<Op>& ops);
+
+// Quantised
+
+// Transformer, loss
+
+inline constexpr std::array families{
+    // Elementwise
+    // Reduction
+    // Linear
+    add_matrix_ops,
+    // Sampling
+    // Normalisation
+    // Movement
+    add_reshaping_ops, add_rearranging_ops, add_indexing_ops,
+    // Quantised
+    // Transformer, loss
+};
+
+}  // namespace opconform

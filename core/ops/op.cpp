@@ -1,0 +1,57 @@
+#include "core/ops/op.hpp"
+
+namespace opconform {
+namespace {
+
+template <typename Operand>
+const Operand* declared_at(const std::vector<Operand>& operands, size_t i) {
+  if (i < operands.size()) return &operands[i];
+  return !operands.empty() && operands.back().is_variadic ? &operands.back() : nullptr;
+}
+
+}  // namespace
+
+AttributeSpec attribute(std::string name, AttributeValue default_value) {
+  const AttributeKind kind = kind_of(default_value);
+  return {.name = std::move(name), .kind = kind, .default_value = std::move(default_value)};
+}
+
+AttributeSpec flag_attribute(std::string name, bool default_value) {
+  AttributeSpec spec = attribute(std::move(name), int64_t{default_value ? 1 : 0});
+  spec.is_flag = true;
+  return spec;
+}
+
+AttributeSpec choice_attribute(std::string name, std::vector<std::string> choices) {
+  AttributeSpec spec = attribute(std::move(name), choices.front());
+  spec.choices = std::move(choices);
+  return spec;
+}
+
+AttributeSpec required_attribute(std::string name, AttributeKind kind) {
+  return {.name = std::move(name), .kind = kind, .is_required = true};
+}
+
+AttributeSpec optional_attribute(std::string name, AttributeKind kind) {
+  return {.name = std::move(name), .kind = kind};
+}
+
+AttributeSpec derived_attribute(std::string name, AttributeKind kind, std::string default_text,
+                                AttributeValue (*derive)(const Call&)) {
+  return {.name = std::move(name),
+          .kind = kind,
+          .derive_default = derive,
+          .default_text = std::move(default_text)};
+}
+
+const Input* Op::input_at(size_t i) const { return declared_at(inputs, i); }
+const Output* Op::output_at(size_t i) const { return declared_at(outputs, i); }
+
+const AttributeSpec* Op::find_attribute(std::string_view attribute_name) const {
+  for (const AttributeSpec& spec : attributes) {
+    if (spec.name == attribute_name) return &spec;
+  }
+  return nullptr;
+}
+
+}  // namespace opconform

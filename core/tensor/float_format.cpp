@@ -1,0 +1,88 @@
+#include "core/tensor/float_format.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+namespace opconform {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+// These two run once for each element judged, where std::ldexp and std::ilogb are too slow.
+double power_of_two(int exponent) {
+  if (exponent < -1022) return std::ldexp(1.0, exponent);
+  return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52U);
+}
+
+int exponent_of(double x) {
+  return static_cast<int>((std::bit_cast<uint64_t>(x) >> 52U) & 0x7FFU) - 1023;
+}
+
+}  // namespace
+
+double FloatFormat::unit_roundoff() const { return power_of_two(-digits); }
+double FloatFormat::max() const {
+  return (2 - power_of_two(1 - digits)) * power_of_two(max_exponent);
+}
+double FloatFormat::min_normal() const { return power_of_two(1 - max_exponent); }
+double FloatFormat::min_subnormal() const { return ulp(0); }
+
+double FloatFormat::ulp(double x) const {
+  return power_of_two(std::max(exponent_of(x), 1 - max_exponent) - digits + 1);
+}
+
+bool FloatFormat::is_subnormal(double x) const { return x != 0 && std::abs(x) < min_normal(); }
+
+double FloatFormat::round(double x) const {
+  if (*this == fp64_format || !std::isfinite(x)) return x;
+  if (exponent_of(x) > max_exponent) return std::copysign(infinity, x);
+  // Next to `shift` the spacing of doubles is this format's ulp, so the addition does the rounding.
+  const double shift = 0x1p52 * ulp(x);
+  const double magnitude = (std::abs(x) + shift) - shift;
+  return std::copysign(magnitude > max() ? infinity : magnitude, x);
+}
+
+double FloatFormat::round_integer(uint64_t magnitude) const {
+  constexpr uint64_t dropped = 0x7FF;
+  if (*this != fp64_format && magnitude >= (uint64_t{1} << 53U) && (magnitude & dropped) != 0) {
+    // A sticky bit in place of those that a double cannot hold keeps the direction of a near tie.
+    magnitude = (magnitude & ~dropped) | (dropped + 1);
+  }
+  return round(static_cast<double>(magnitude));
+}
+
+uint16_t to_fp16_bits(double x) {
+  const unsigned sign = std::signbit(x) ? 0x8000U : 0U;
+  const double magnitude = std::abs(fp16_format.round(x));
+  if (std::isnan(magnitude)) return sign | 0x7E00U;
+  if (std::isinf(magnitude)) return sign | 0x7C00U;
+  // The hidden bit of a normal value carries into the exponent field, which is therefore one short.
+  const auto significand = static_cast<unsigned>(magnitude / fp16_format.ulp(magnitude));
+  const auto exponent = static_cast<unsigned>(std::max(exponent_of(magnitude), -14) + 14);
+  return sign | ((exponent << 10U) + significand);
+}
+
+double from_fp16_bits(uint16_t bits) {
+  const int exponent = (bits >> 10) & 0x1F;
+  const int fraction = bits & 0x3FF;
+  double magnitude = fraction * 0x1p-24;
+  if (exponent == 0x1F) {
+    magnitude = fraction == 0 ? infinity : std::numeric_limits<double>::quiet_NaN();
+  } else if (exponent != 0) {
+    magnitude = (fraction + 0x400) * power_of_two(exponent - 25);
+  }
+  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+}
+
+uint16_t to_bf16_bits(double x) {
+  if (std::isnan(x)) return std::signbit(x) ? 0xFFC0 : 0x7FC0;
+  return std::bit_cast<uint32_t>(static_cast<float>(bf16_format.round(x))) >> 16U;
+}
+
+double from_bf16_bits(uint16_t bits) {
+  return std::bit_cast<float>(static_cast<uint32_t>(bits) << 16U);
+}
+
+}  // namespace opconform

@@ -1,0 +1,23 @@
+// NumPy's .npy files.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "core/tensor/tensor.hpp"
+
+namespace opconform {
+
+class NpyError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Takes versions 1 to 3, either byte order, and C or Fortran order. Throws NpyError.
+Tensor parse_npy(std::string_view file);
+
+/// Version 1, in C order. NumPy has no bfloat16, so that is written as float32.
+std::string to_npy(const Tensor& tensor);
+
+}  // namespace opconform

@@ -1,0 +1,26 @@
+// Between logical values and the bytes that a backend sees.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "core/tensor/tensor.hpp"
+
+namespace opconform {
+
+using Bytes = std::vector<std::byte>;
+
+/// With the filler lanes.
+int64_t byte_size(const TensorType& type);
+
+/// Rounds to the dtype and orders by the layout, with zeros in the filler lanes.
+Bytes pack(const Tensor& tensor);
+
+/// `bytes` must be byte_size(type) long. A bool keeps its whole byte, so that a wrong one shows.
+Tensor unpack(const TensorType& type, std::span<const std::byte> bytes);
+
+/// The slots of a packed layout that hold no element.
+std::vector<int64_t> filler_slots(const TensorType& type);
+
+}  // namespace opconform
