@@ -14,6 +14,8 @@ namespace opconform {
 
 // Linear
 void add_matrix_ops(std::vector<Op>& ops);
+void add_convolution_ops(std::vector<Op>& ops);
+void add_sequence_conv_ops(std::vector<Op>& ops);
 
 // Sampling
 
@@ -33,6 +35,8 @@ inline constexpr std::array families{
     // Reduction
     // Linear
     add_matrix_ops,
+    add_convolution_ops,
+    add_sequence_conv_ops,
     // Sampling
     // Normalisation
     // Movement
