@@ -9,6 +9,8 @@
 namespace opconform {
 
 // Elementwise
+void add_rectifier_ops(std::vector<Op>& ops);
+void add_binary_ops(std::vector<Op>& ops);
 
 // Reduction
 
@@ -32,6 +34,7 @@ void add_indexing_ops(std::vector<Op>& ops);
 
 inline constexpr std::array families{
     // Elementwise
+    add_rectifier_ops, add_binary_ops,
     // Reduction
     // Linear
     add_matrix_ops,
