@@ -1,3 +1,9 @@
 opconform_library(lowering
-  SOURCES plan.cpp
+  SOURCES
+    builder.cpp context.cpp dataflow.cpp dims.cpp expr.cpp host_values.cpp loop_compiler.cpp
+    lowering.cpp plan.cpp tensor.cpp
+    ops/activation.cpp ops/broadcasting.cpp ops/convolution.cpp ops/generator.cpp ops/indexing.cpp
+    ops/matmul.cpp ops/movement.cpp ops/op.cpp ops/softmax.cpp ops/unary.cpp ops/window.cpp
   USES opconform_sdk)
+# This code runs once for each prepared call, and never on tensor data: build time matters more.
+target_compile_options(opconform_lowering PRIVATE -O1)

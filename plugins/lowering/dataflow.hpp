@@ -1,0 +1,21 @@
+// Which buffers a step reads and writes.
+#pragma once
+
+#include <vector>
+
+#include "plugins/lowering/plan.hpp"
+
+namespace opconform::lowering {
+
+struct Dataflow {
+  std::vector<BufferId> reads;
+  std::vector<BufferId> writes;
+};
+
+Dataflow dataflow(const Step& step);
+
+/// Drops the steps that no output depends on, and empties the temporaries and tables that no step
+/// names any more.
+void remove_dead_steps(Plan& plan);
+
+}  // namespace opconform::lowering

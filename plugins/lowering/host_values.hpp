@@ -1,0 +1,17 @@
+// Reads the operands that the host may see: those that decide geometry, and constant weights.
+#pragma once
+
+#include <vector>
+
+#include "plugins/lowering/dims.hpp"
+
+namespace opconform::lowering {
+
+/// Element `index` of an array of float32, float16 or bfloat16.
+float widen(oc_dtype dtype, const void* elements, int64_t index);
+
+/// The elements of an operand of any type; none if it was left out. Fractions are truncated.
+Dims host_integers(const sdk::TensorView& operand);
+std::vector<double> host_reals(const sdk::TensorView& operand);
+
+}  // namespace opconform::lowering

@@ -1,0 +1,74 @@
+#include "plugins/lowering/lowering.hpp"
+
+#include <algorithm>
+#include <span>
+#include <string>
+
+#include "plugins/lowering/ops/op.hpp"
+
+namespace opconform::lowering {
+namespace {
+
+using Operands = std::span<const oc_tensor* const>;
+
+Catalogue make_catalogue() {
+  Catalogue ops;
+  for (const auto add :
+       {add_unary_ops, add_activation_ops, add_softmax_ops, add_broadcasting_ops, add_matmul_ops,
+        add_convolution_ops, add_movement_ops, add_indexing_ops, add_generator_ops}) {
+    add(ops);
+  }
+  return ops;
+}
+
+bool any_float64(Operands operands) {
+  return std::any_of(operands.begin(), operands.end(), [](const oc_tensor* operand) {
+    return operand != nullptr && operand->dtype == OC_FLOAT64;
+  });
+}
+
+bool any_elements(Operands operands) {
+  return std::any_of(operands.begin(), operands.end(), [](const oc_tensor* operand) {
+    return operand != nullptr && operand->element_count > 0;
+  });
+}
+
+const Op& find_op(const CallView& call) {
+  static const Catalogue catalogue = make_catalogue();
+  const auto found = catalogue.find(call.op());
+  if (found == catalogue.end()) throw sdk::Unsupported("unknown op " + std::string(call.op()));
+  if (call.revision() != 1) {
+    throw sdk::Unsupported("unknown revision " + std::to_string(call.revision()) + " of " +
+                           std::string(call.op()));
+  }
+  const oc_call& raw = call.raw();
+  if (any_float64({raw.inputs, raw.input_count}) || any_float64({raw.outputs, raw.output_count})) {
+    throw sdk::Unsupported("float64 is not supported");
+  }
+  return found->second;
+}
+
+}  // namespace
+
+std::vector<sdk::OutputType> infer(const sdk::CallView& call) { return find_op(call).infer(call); }
+
+Plan lower(const sdk::CallView& call, const Fusions& fusions) {
+  const Op& op = find_op(call);
+  if (call.is_backward() && !op.backward) {
+    throw sdk::Unsupported(std::string(call.op()) + " has no gradient");
+  }
+  const oc_call& raw = call.raw();
+  if (!any_elements({raw.outputs, raw.output_count})) return {};
+
+  Context context(call, fusions);
+  if (!call.is_backward()) {
+    op.forward(context);
+  } else if (any_elements(Operands(raw.inputs, raw.input_count).last(call.output_count()))) {
+    op.backward(context);
+  } else {
+    for (size_t i = 0; i < call.input_count(); ++i) context.map(context.input_gradient(i), 0);
+  }
+  return context.finish();
+}
+
+}  // namespace opconform::lowering
