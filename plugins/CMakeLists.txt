@@ -1,2 +1,3 @@
 # The backends.
 add_subdirectory(lowering)
+add_subdirectory(cpu)

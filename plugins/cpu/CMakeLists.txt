@@ -1,0 +1,17 @@
+find_package(hwy REQUIRED)
+
+opconform_library(cpu
+  SOURCES
+    axis.cpp convolution.cpp elements.cpp folds.cpp gemm.cpp interpreter.cpp map.cpp product.cpp
+    rows.cpp staging.cpp thread_pool.cpp tiled_product.cpp walk.cpp
+    simd/elementwise.cpp simd/fused.cpp simd/kernels.cpp simd/matrix.cpp
+  USES opconform_lowering
+  PRIVATE hwy::hwy TBB::tbb)
+# Each operation rounds on its own unless a kernel asks for an FMA, and nothing reads errno.
+target_compile_options(opconform_cpu PRIVATE -ffp-contract=off -fno-math-errno)
+# These have plain loops that GCC vectorises only at -O3.
+set_source_files_properties(axis.cpp elements.cpp interpreter.cpp simd/elementwise.cpp
+  PROPERTIES COMPILE_OPTIONS -O3)
+
+opconform_plugin(cpu SOURCES backend.cpp USES opconform_cpu)
+target_compile_definitions(opconform_plugin_cpu PRIVATE OPCONFORM_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,112 @@
+// The cpu plugin: lowers each call to a plan, and runs its steps with Highway and TBB.
+#include <fstream>
+#include <stdexcept>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include <opconform/sdk/plugin.hpp>
+#include <sys/utsname.h>
+
+#include "plugins/cpu/aligned_buffer.hpp"
+#include "plugins/cpu/task.hpp"
+#include "plugins/lowering/lowering.hpp"
+
+namespace opconform::cpu {
+namespace {
+
+using lowering::Storage;
+
+class CpuKernel : public sdk::Kernel {
+ public:
+  CpuKernel(lowering::Plan plan, Device& device)
+      : plan_(std::move(plan)), addresses_(plan_.buffers.size()) {
+    for (size_t i = 0; i < plan_.buffers.size(); ++i) {
+      lowering::Buffer& buffer = plan_.buffers[i];
+      if (buffer.storage == Storage::table) addresses_[i] = buffer.contents.data();
+      if (buffer.storage == Storage::temporary) {
+        addresses_[i] = temporaries_.emplace_back(buffer.byte_size()).data();
+      }
+    }
+    for (const lowering::Step& step : plan_.steps) {
+      tasks_.push_back(
+          std::visit([&](const auto& kind) { return make_task(kind, plan_, device); }, step));
+    }
+  }
+
+  void run(const sdk::CallView& call) override {
+    for (size_t i = 0; i < plan_.buffers.size(); ++i) {
+      const lowering::Buffer& buffer = plan_.buffers[i];
+      if (buffer.storage == Storage::input || buffer.storage == Storage::output) {
+        addresses_[i] = lowering::bound_operand(buffer, call).data;
+      }
+    }
+    for (const std::unique_ptr<Task>& task : tasks_) task->run(Memory(addresses_));
+  }
+
+ private:
+  lowering::Plan plan_;
+  std::vector<void*> addresses_;
+  std::vector<AlignedBuffer<std::byte>> temporaries_;
+  std::vector<std::unique_ptr<Task>> tasks_;
+};
+
+int thread_count(const sdk::Config& config) {
+  constexpr int64_t most = 1024;
+  const int64_t threads = config.integer("threads").value_or(config.thread_hint());
+  if (threads < 1 || threads > most) {
+    throw std::invalid_argument("option threads must be from 1 to " + std::to_string(most) +
+                                ", not " + std::to_string(threads));
+  }
+  return static_cast<int>(threads);
+}
+
+/// The model, or the architecture where the kernel names no model, as on most Arm boards.
+std::string processor_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line) && !line.empty();) {
+    const size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  utsname system{};
+  return uname(&system) == 0 ? system.machine : "unknown CPU";
+}
+
+class CpuBackend : public sdk::Backend {
+ public:
+  explicit CpuBackend(const sdk::Config& config)
+      : device_{select_kernels(config.text("isa").value_or(available_isas().front())),
+                ThreadPool(thread_count(config))} {}
+
+  std::string device() const override {
+    const int threads = device_.pool.threads();
+    return processor_name() + ", " + device_.kernels.isa + " (available: " + isa_list() + "), " +
+           std::to_string(threads) + (threads == 1 ? " thread" : " threads");
+  }
+
+  std::optional<std::vector<sdk::OutputType>> infer(const sdk::CallView& call) override {
+    return lowering::infer(call);
+  }
+
+  std::unique_ptr<sdk::Kernel> prepare(const sdk::CallView& call) override {
+    constexpr lowering::Fusions fusions{.softmax = true, .layer_norm = true, .gelu = true};
+    return std::make_unique<CpuKernel>(lowering::lower(call, fusions), device_);
+  }
+
+ private:
+  Device device_;
+};
+
+}  // namespace
+}  // namespace opconform::cpu
+
+const oc_plugin* opconform_plugin_v1() {
+  using namespace opconform;
+  static const oc_plugin plugin =
+      sdk::make_plugin<cpu::CpuBackend>({.name = "cpu",
+                                         .version = OPCONFORM_VERSION,
+                                         .dtypes = lowering::supported_dtypes,
+                                         .layouts = sdk::all_layouts,
+                                         .features = OC_FEATURE_GRADIENTS | OC_FEATURE_LOD});
+  return &plugin;
+}

@@ -1,0 +1,52 @@
+// The copy of an image that turns any convolution into one without padding or strides.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "plugins/cpu/axis.hpp"
+#include "plugins/cpu/simd/kernels.hpp"
+#include "plugins/lowering/plan.hpp"
+
+namespace opconform::cpu {
+
+using Window = std::array<lowering::WindowAxis, 3>;
+
+/// How a convolution reads one channel: output o and tap t meet at outputs[o] + taps[t].
+struct PlaneLayout {
+  int64_t size = 0;
+  Axis taps;
+  Axis output_rows;  ///< Along a row, outputs are neighbours.
+};
+
+/// Whether no tap meets the padding and outputs in a row are neighbours, so that no copy is needed.
+bool can_read_in_place(const Window& window);
+/// Only if it can.
+PlaneLayout layout_in_place(const Window& window);
+
+/// Lays each axis out as one stretch for each phase of its stride, padding included. Every tap then
+/// finds its values for consecutive outputs side by side.
+class Staging {
+ public:
+  explicit Staging(const Window& window);
+
+  const PlaneLayout& layout() const { return layout_; }
+
+  /// Copies one channel. The padding of `staged` is not written: it has to be zero already.
+  void copy(const MatrixKernels& kernels, const float* plane, float* staged) const;
+
+  /// `count` elements that are a stride apart in the input, and neighbours in the copy.
+  struct Run {
+    Move first;
+    int64_t count = 0;
+  };
+
+ private:
+  PlaneLayout layout_;
+  std::vector<Move> rows_;
+  std::vector<Run> runs_;  // Of each row.
+  int64_t step_;
+};
+
+}  // namespace opconform::cpu
