@@ -2,8 +2,10 @@ opconform_library(lowering
   SOURCES
     builder.cpp context.cpp dataflow.cpp dims.cpp expr.cpp host_values.cpp loop_compiler.cpp
     lowering.cpp plan.cpp tensor.cpp
-    ops/activation.cpp ops/broadcasting.cpp ops/convolution.cpp ops/generator.cpp ops/indexing.cpp
-    ops/matmul.cpp ops/movement.cpp ops/op.cpp ops/softmax.cpp ops/unary.cpp ops/window.cpp
+    ops/activation.cpp ops/attention.cpp ops/broadcasting.cpp ops/convolution.cpp ops/generator.cpp
+    ops/grid_sample.cpp ops/indexing.cpp ops/loss.cpp ops/matmul.cpp ops/movement.cpp
+    ops/normalisation.cpp ops/op.cpp ops/pooling.cpp ops/quantised.cpp ops/reduction.cpp
+    ops/resize.cpp ops/roi_align.cpp ops/rotary.cpp ops/softmax.cpp ops/unary.cpp ops/window.cpp
   USES opconform_sdk)
 # This code runs once for each prepared call, and never on tensor data: build time matters more.
 target_compile_options(opconform_lowering PRIVATE -O1)

@@ -13,9 +13,11 @@ using Operands = std::span<const oc_tensor* const>;
 
 Catalogue make_catalogue() {
   Catalogue ops;
-  for (const auto add :
-       {add_unary_ops, add_activation_ops, add_softmax_ops, add_broadcasting_ops, add_matmul_ops,
-        add_convolution_ops, add_movement_ops, add_indexing_ops, add_generator_ops}) {
+  for (const auto add : {add_unary_ops, add_activation_ops, add_softmax_ops, add_broadcasting_ops,
+                         add_matmul_ops, add_convolution_ops, add_movement_ops, add_indexing_ops,
+                         add_generator_ops, add_reduction_ops, add_pooling_ops, add_resize_ops,
+                         add_grid_sample_ops, add_roi_align_ops, add_normalisation_ops,
+                         add_quantised_ops, add_attention_ops, add_rotary_ops, add_loss_ops}) {
     add(ops);
   }
   return ops;
