@@ -1,0 +1,16 @@
+find_package(OpenCL REQUIRED)
+
+# Device selection and memory, which plugins/clblast uses too.
+opconform_library(opencl_device
+  SOURCES api.cpp device.cpp
+  USES opconform_sdk OpenCL::OpenCL)
+target_compile_definitions(opconform_opencl_device PUBLIC CL_TARGET_OPENCL_VERSION=120)
+
+opconform_plugin(opencl
+  SOURCES loops.cpp plugin.cpp prepared_call.cpp products.cpp programs.cpp schedule.cpp
+  USES opconform_lowering opconform_opencl_device)
+target_compile_definitions(opconform_plugin_opencl PRIVATE OPCONFORM_VERSION="${PROJECT_VERSION}")
+foreach(file parameters.h common.cl strips.cl functions.cl arithmetic.cl loops.cl sort.cl
+             products.cl cpu_tiles.cl gpu_tiles.cl)
+  opconform_embed(opconform_plugin_opencl kernels/${file})
+endforeach()

@@ -1,0 +1,107 @@
+// The opencl backend: the shared lowering, run by OpenCL 1.2 kernels. docs/opencl.md is its manual.
+
+#include <memory>
+#include <stdexcept>
+
+#include <opconform/sdk/plugin.hpp>
+
+#include "plugins/lowering/lowering.hpp"
+#include "plugins/opencl/prepared_call.hpp"
+
+namespace opconform::opencl {
+namespace {
+
+/// CL_DEVICE_HALF_FP_CONFIG, which belongs to cl_khr_fp16 and so is not in cl.h.
+constexpr cl_device_info half_fp_config = 0x1033;
+
+struct Options {
+  std::optional<Tiles> tiles;
+  bool half = false;
+};
+
+Options read_options(const sdk::Config& config) {
+  Options options;
+  if (const std::optional<std::string> tiles = config.text("tiles")) {
+    if (tiles != "cpu" && tiles != "gpu") {
+      throw std::invalid_argument("option tiles must be cpu or gpu, not \"" + *tiles + "\"");
+    }
+    options.tiles = tiles == "cpu" ? Tiles::cpu : Tiles::gpu;
+  }
+  const int64_t half = config.integer("half").value_or(0);
+  if (half != 0 && half != 1) {
+    throw std::invalid_argument("option half must be 0 or 1, not " + std::to_string(half));
+  }
+  options.half = half == 1;
+  return options;
+}
+
+/// The first input has the type of a product's terms. Those of quantised ops are integers, whose
+/// sums must be exact even when their scales are fp16.
+bool multiplies_fp16(const sdk::CallView& call) {
+  return call.input(0) && call.input(0).dtype() == OC_FLOAT16;
+}
+
+class OpenClBackend final : public sdk::Backend {
+ public:
+  explicit OpenClBackend(const sdk::Config& config)
+      : options_(read_options(config)),
+        device_(config),
+        programs_(device_, options_.tiles.value_or(device_.is_gpu() ? Tiles::gpu : Tiles::cpu)),
+        flushes_float_(!device_.keeps_subnormals(CL_DEVICE_SINGLE_FP_CONFIG)) {
+    if (!options_.half) return;
+    if (!device_.has_extension("cl_khr_fp16")) {
+      throw std::invalid_argument("option half=1 needs cl_khr_fp16, which " +
+                                  device_.description() + " does not have");
+    }
+    flushes_half_ = !device_.keeps_subnormals(half_fp_config);
+  }
+
+  std::unique_ptr<sdk::Kernel> prepare(const sdk::CallView& call) override {
+    const Source products =
+        options_.half && multiplies_fp16(call) ? Source::half_products : Source::products;
+    return std::make_unique<PreparedCall>(
+        device_, make_schedule(lowering::lower(call), programs_, products));
+  }
+
+  std::string device() const override {
+    return device_.description() + (programs_.tiles() == Tiles::cpu ? ", cpu" : ", gpu") +
+           " tiles" + (options_.half ? ", half arithmetic" : "");
+  }
+
+  sdk::DeviceMemory* memory() override { return &device_; }
+
+  std::optional<std::vector<sdk::OutputType>> infer(const sdk::CallView& call) override {
+    return lowering::infer(call);
+  }
+
+  /// fp16's subnormals are normal floats, so only half arithmetic can lose them.
+  std::optional<sdk::Accuracy> accuracy(oc_dtype storage) const override {
+    if (storage == OC_FLOAT64) return std::nullopt;
+    const bool fp16 = storage == OC_FLOAT16;
+    sdk::Accuracy declared;
+    if (fp16 && options_.half) declared.compute_type = OC_COMPUTE_FP16;
+    if (fp16 ? flushes_half_ : flushes_float_) declared.flags = OC_FLUSHES_SUBNORMALS;
+    return declared;
+  }
+
+ private:
+  Options options_;
+  Device device_;
+  Programs programs_;
+  bool flushes_float_;
+  bool flushes_half_ = false;
+};
+
+}  // namespace
+}  // namespace opconform::opencl
+
+const oc_plugin* opconform_plugin_v1() {
+  using namespace opconform;
+  static const oc_plugin plugin =
+      sdk::make_plugin<opencl::OpenClBackend>({.name = "opencl",
+                                               .version = OPCONFORM_VERSION,
+                                               .dtypes = lowering::supported_dtypes,
+                                               .layouts = sdk::all_layouts,
+                                               .features = OC_FEATURE_GRADIENTS | OC_FEATURE_LOD});
+  return &plugin;
+}
