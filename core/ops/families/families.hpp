@@ -26,9 +26,14 @@ void add_sequence_conv_ops(std::vector<Op>& ops);
 // Movement
 void add_reshaping_ops(std::vector<Op>& ops);
 void add_rearranging_ops(std::vector<Op>& ops);
+void add_slicing_ops(std::vector<Op>& ops);
+void add_extending_ops(std::vector<Op>& ops);
 void add_indexing_ops(std::vector<Op>& ops);
+void add_generating_ops(std::vector<Op>& ops);
 
 // Quantised
+void add_quantising_ops(std::vector<Op>& ops);
+void add_quantised_matrix_ops(std::vector<Op>& ops);
 
 // Transformer, loss
 
@@ -43,8 +48,15 @@ inline constexpr std::array families{
     // Sampling
     // Normalisation
     // Movement
-    add_reshaping_ops, add_rearranging_ops, add_indexing_ops,
+    add_reshaping_ops,
+    add_rearranging_ops,
+    add_slicing_ops,
+    add_extending_ops,
+    add_indexing_ops,
+    add_generating_ops,
     // Quantised
+    add_quantising_ops,
+    add_quantised_matrix_ops,
     // Transformer, loss
 };
 

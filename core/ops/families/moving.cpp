@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "core/ops/constraints.hpp"
+#include "core/ops/draw.hpp"
 #include "core/ops/sum.hpp"
 
 namespace opconform {
@@ -26,6 +28,19 @@ Sources sources_by_index(const Call& call, const std::function<int64_t(const Ind
   return sources;
 }
 
+Sources sources_by_axis(const Call& call, const std::function<int64_t(int64_t, int64_t)>& source) {
+  const Shape& shape = call.input(0).shape();
+  return sources_by_index(call, [&](const Index& at) {
+    int64_t flat = 0;
+    for (int64_t axis = 0; axis < std::ssize(at); ++axis) {
+      const int64_t coordinate = source(axis, at[axis]);
+      if (coordinate == no_source) return no_source;
+      flat = flat * shape[axis] + coordinate;
+    }
+    return flat;
+  });
+}
+
 Sources same_order(const Call& call) {
   Sources sources(call.input(0).size());
   std::iota(sources.begin(), sources.end(), 0);
@@ -44,6 +59,49 @@ void scatter_gradient(const Call& call, const Sources& sources, const Tensor& dy
     // Not a copy: a backend that adds into zeros loses the sign of a zero, and is right.
     each_move([&](int64_t j, double gradient) { dx.set_exact(j, gradient); });
   }
+}
+
+std::vector<TensorType> moved_to(const Call& call, Shape shape) {
+  return {{call.input(0).dtype(), std::move(shape)}};
+}
+
+std::vector<TensorType> same_shape(const Call& call) {
+  return moved_to(call, call.input(0).shape());
+}
+
+Shape axes_or_leading(const Call& call, size_t input, int64_t count) {
+  if (call.has_input(input)) return call.input(input).integers();
+  Shape axes(count);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+Violation check_axes(const Shape& axes, int64_t rank) {
+  std::vector<bool> seen(rank);
+  for (const int64_t axis : axes) {
+    if (!is_axis(axis, rank)) return fmt::format("it has {}, and the rank is {}", axis, rank);
+    if (seen[from_end(axis, rank)])
+      return fmt::format("it has axis {} twice", from_end(axis, rank));
+    seen[from_end(axis, rank)] = true;
+  }
+  return std::nullopt;
+}
+
+Constraint entries_at_least(size_t input, const std::string& name, int64_t low) {
+  return {name, fmt::format("each entry of {} is from {} to {}", name, low, max_elements),
+          [=](const Call& call) -> Violation {
+            if (!call.has_input(input)) return std::nullopt;
+            for (const int64_t entry : call.input(input).integers()) {
+              if (entry < low || entry > max_elements) return fmt::format("it has {}", entry);
+            }
+            return std::nullopt;
+          }};
+}
+
+Shape draw_axes(Draw& draw, int64_t count, int64_t rank) {
+  Shape axes = slice(draw.permutation(rank), 0, count);
+  for (int64_t& axis : axes) axis = draw.either_sign(axis, rank);
+  return axes;
 }
 
 Op moving_op(Op op, Sources (*sources)(const Call&)) {

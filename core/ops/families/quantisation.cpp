@@ -29,10 +29,9 @@ int64_t entry_for(const Tensor& parameter, int64_t channel) {
 
 }  // namespace
 
-Bounded divided_by_scale(const Bounded& x, const Bounded& scale) {
-  Bounded steps = x / scale;
-  const Arithmetic& arithmetic = *steps.arithmetic;
-  if (only_shifts(arithmetic, scale.value) && is_held(arithmetic, x.value)) steps.error = 0;
+Bounded divided_by_scale(const Call& call, double x, double scale) {
+  Bounded steps = call.read(x) / call.read(scale);
+  if (only_shifts(call.arithmetic, scale) && is_held(call.arithmetic, x)) steps.error = 0;
   return steps;
 }
 
@@ -128,11 +127,7 @@ void draw_scale(Draw& draw, const Shape& shape, double typical, bool powers_of_t
   Tensor scales({draw.next_dtype(), shape});
   for (int64_t i = 0; i < scales.size(); ++i) {
     const double scale = draw.real(typical / 2, typical * 2);
-    if (scales.is_floating()) {
-      scales.set(i, powers_of_two ? std::ldexp(1.0, std::ilogb(scale)) : scale);
-    } else {
-      scales.set_integer(i, static_cast<int64_t>(std::ceil(scale)));
-    }
+    scales.set(i, powers_of_two ? std::ldexp(1.0, std::ilogb(scale)) : scale);
   }
   draw.input_tensor(share(std::move(scales)));
 }

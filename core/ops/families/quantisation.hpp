@@ -13,7 +13,7 @@ inline constexpr TypeSet quantised{DType::int8, DType::uint8};
 }  // namespace types
 
 /// x / scale. Dividing by a power of two adds no error, so a tie that comes of it binds.
-Bounded divided_by_scale(const Bounded& x, const Bounded& scale);
+Bounded divided_by_scale(const Call& call, double x, double scale);
 
 /// accumulator · a_scale · b_scale / y_scale, in any order: the argument of set_quantised for a
 /// product of quantised tensors. Unbounded if the accumulator does not fit an int32.
