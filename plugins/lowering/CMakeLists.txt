@@ -9,3 +9,5 @@ opconform_library(lowering
   USES opconform_sdk)
 # This code runs once for each prepared call, and never on tensor data: build time matters more.
 target_compile_options(opconform_lowering PRIVATE -O1)
+
+opconform_test(lowering SOURCES tests/lowering_test.cpp USES opconform_lowering)

@@ -187,7 +187,8 @@ void Builder::matmul(const Tensor& out, const Tensor& a, const Tensor& b,
   }
   const Dims points = join({out.shape, {a.dim(-1)}});
   const Expr term = a.unsqueezed(-2) * b.transposed().unsqueezed(-3);
-  const Tensor total = reduced(join({out.shape, {1}}), points, term).at(-1, 0);
+  const Tensor total =
+      a.dim(-1) == 0 ? Tensor() : reduced(join({out.shape, {1}}), points, term).at(-1, 0);
   // Whole factors keep a product of integers exact.
   const auto scaled = [](const Expr& value, float factor) {
     const bool is_whole = std::abs(factor) < 0x1p62F && factor == std::trunc(factor);

@@ -1,6 +1,6 @@
 #include "plugins/lowering/expr.hpp"
 
-#include <stdexcept>
+#include <algorithm>
 #include <utility>
 
 namespace opconform::lowering {
@@ -52,7 +52,12 @@ Expr load(const Tensor& tensor) {
 
 }  // namespace
 
-Expr::Expr(Node node) : node_(std::make_shared<const Node>(std::move(node))) {}
+Expr::Expr(Node node) {
+  for (const auto& operand : node.operands) {
+    if (operand) node.depth = std::max(node.depth, operand->depth + 1);
+  }
+  node_ = std::make_shared<const Node>(std::move(node));
+}
 
 Expr::Expr(const Tensor& tensor) : Expr(load(tensor)) {}
 

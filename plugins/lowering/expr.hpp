@@ -19,7 +19,8 @@ class Expr {
     Instruction instruction;  ///< Without operands, source and slot.
     bool is_unsigned = false;
     std::array<std::shared_ptr<const Node>, 3> operands;
-    View view;  ///< Of a load or position, aligned to the right; only the buffer for a gather.
+    View view;      ///< Of a load or position, aligned to the right; only the buffer for a gather.
+    int depth = 0;  ///< The longest chain of operands below it.
   };
 
   // NOLINTBEGIN(google-explicit-constructor): formulas should read like formulas.

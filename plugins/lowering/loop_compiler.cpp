@@ -15,6 +15,10 @@ class Emitter {
 
   int emit(const Expr::Node& node) {
     if (const auto known = emitted_.find(&node); known != emitted_.end()) return known->second;
+    // The deepest operand goes first, so that no value waits in a slot through a long chain.
+    for (const auto& operand : node.operands) {
+      if (operand && operand->depth + 1 == node.depth) emit(*operand);
+    }
     Instruction instruction = node.instruction;
     for (int i = 0; i < operand_count(instruction.opcode); ++i) {
       instruction.operands[i] = emit(*node.operands[i]);
