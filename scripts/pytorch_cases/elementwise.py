@@ -125,8 +125,8 @@ def through_numpy(function: Function) -> Function:
     return lambda *tensors: function(*(tensor.numpy() for tensor in tensors))
 
 
-def folded(function: Function) -> Function:
-    return lambda *tensors: functools.reduce(function, tensors)
+def across_inputs(reduction: Function) -> Function:
+    return lambda *tensors: reduction(torch.stack(torch.broadcast_tensors(*tensors)), 0)
 
 
 def unary() -> Iterator[Case]:
@@ -216,13 +216,9 @@ def powers() -> Iterator[Case]:
 
 
 def variadic() -> Iterator[Case]:
-    functions: dict[str, Function] = {
-        "Min": folded(torch.minimum),
-        "Max": folded(torch.maximum),
-        "Sum": folded(torch.add),
-        "Mean": lambda *x: torch.stack(torch.broadcast_tensors(*x)).mean(0),
-    }
-    for op, function in functions.items():
+    reductions = {"Min": torch.amin, "Max": torch.amax, "Sum": torch.sum, "Mean": torch.mean}
+    for op, reduction in reductions.items():
+        function = across_inputs(reduction)
         yield Case(op, "one-input", function, [uniform([2, 2])])
         yield Case(op, "three-inputs", function, [uniform([2, 1]), uniform([]), uniform([2, 2, 3])])
         tied = [integers(shape, 0, 1, None) for shape in ([3, 4], [4], [3, 4])]

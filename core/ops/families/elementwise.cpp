@@ -10,10 +10,10 @@ namespace {
 
 Answer with_range(Answer::Doubt doubt, const Bounded& value, const Bounded& one,
                   const Bounded& other) {
-  Answer answer(value);
   if (!std::isfinite(one.value + one.error) || !std::isfinite(other.value + other.error)) {
     return unjudged(value.value);
   }
+  Answer answer(value);
   answer.doubt = doubt;
   answer.low = std::min(one.value - one.error, other.value - other.error);
   answer.high = std::max(one.value + one.error, other.value + other.error);
@@ -32,7 +32,7 @@ Answer kink(const Bounded& convention, const Bounded& left, const Bounded& right
 }
 
 Answer or_between(const Bounded& value, const Bounded& one, const Bounded& other) {
-  return with_range(Answer::Doubt::rounding, value, one, other);
+  return with_range(Answer::Doubt::open, value, one, other);
 }
 
 Bounded unjudged(double value) { return {value, unbounded, nullptr}; }
@@ -60,6 +60,19 @@ void store(Expected& tensor, int64_t i, const Answer& answer) {
   }
 }
 
+void store_truncated(Expected& tensor, int64_t i, double value) {
+  const DType dtype = tensor.values().dtype();
+  const double whole = std::trunc(value);
+  // A power of two, whether the 1 is added exactly or the highest integer was rounded up to it.
+  const double past_highest = static_cast<double>(highest_integer(dtype)) + 1;
+  if (whole >= static_cast<double>(lowest_integer(dtype)) && whole < past_highest) {
+    tensor.set_integer(i, whole < 0 ? static_cast<int64_t>(whole)
+                                    : static_cast<int64_t>(static_cast<uint64_t>(whole)));
+  } else {
+    tensor.set_undefined(i);
+  }
+}
+
 void store_gradient(const Call& call, Expected& dx, const std::function<Answer(int64_t)>& term) {
   const Shape& full = call.output_types[0].shape;
   const int64_t count = element_count(full);
@@ -68,13 +81,13 @@ void store_gradient(const Call& call, Expected& dx, const std::function<Answer(i
     return;
   }
   const BroadcastIndex source(dx.shape(), full);
-  std::vector<bool> at_kink(dx.size());
+  std::vector<Answer::Doubt> doubts(dx.size(), Answer::Doubt::none);
   const auto totals = [&](Bounded (*part)(const Answer&)) {
     return sums(call.arithmetic, dx.size(), [&](const auto& add) {
       for (int64_t i = 0; i < count; ++i) {
         const Answer answer = term(i);
         const int64_t j = source(i);
-        if (answer.doubt != Answer::Doubt::none) at_kink[j] = true;
+        doubts[j] = std::max(doubts[j], answer.doubt);
         // Adding a zero rounds nothing, so it does not count as a term.
         const Bounded addend = part(answer);
         if (addend.value != 0 || addend.error != 0) add(j, addend);
@@ -83,7 +96,7 @@ void store_gradient(const Call& call, Expected& dx, const std::function<Answer(i
   };
   const std::vector<Bounded> values = totals([](const Answer& answer) { return answer.value; });
   dx.set_all(values);
-  if (std::find(at_kink.begin(), at_kink.end(), true) == at_kink.end()) return;
+  if (std::count(doubts.begin(), doubts.end(), Answer::Doubt::none) == dx.size()) return;
   const std::vector<Bounded> lows = totals([](const Answer& answer) {
     return answer.doubt == Answer::Doubt::none ? answer.value : Bounded(answer.low);
   });
@@ -91,7 +104,8 @@ void store_gradient(const Call& call, Expected& dx, const std::function<Answer(i
     return answer.doubt == Answer::Doubt::none ? answer.value : Bounded(answer.high);
   });
   for (int64_t j = 0; j < dx.size(); ++j) {
-    if (at_kink[j]) store(dx, j, kink(values[j], lows[j], highs[j]));
+    if (doubts[j] == Answer::Doubt::none) continue;
+    store(dx, j, with_range(doubts[j], values[j], lows[j], highs[j]));
   }
 }
 

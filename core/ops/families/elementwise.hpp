@@ -12,10 +12,11 @@ namespace opconform {
 /// What a formula gives for one element. A plain number, which no arithmetic has touched, was only
 /// selected and must be met exactly.
 struct Answer {
+  /// From the strictest.
   enum class Doubt {
     none,
-    kink,      ///< [low, high] are the subgradients, and `value` is the convention.
-    rounding,  ///< Rounding may tip a backend to [low, high].
+    kink,  ///< [low, high] are the subgradients, and `value` is the convention.
+    open,  ///< A backend may give [low, high] instead, in a strict case too.
   };
 
   Answer(double exact) : Answer(Bounded(exact)) {}  // NOLINT(google-explicit-constructor)
@@ -30,7 +31,7 @@ struct Answer {
 
 /// At a kink, with the gradients on its two sides.
 Answer kink(const Bounded& convention, const Bounded& left, const Bounded& right);
-/// So near a kink or a jump that a backend may give anything from `one` to `other` instead.
+/// Where a backend may give anything from `one` to `other` instead, as within rounding of a kink.
 Answer or_between(const Bounded& value, const Bounded& one, const Bounded& other);
 /// Honest backends differ on this element.
 Bounded unjudged(double value);
@@ -41,6 +42,8 @@ Bounded gated(bool passes, double dy);
 Bounded reread(const Bounded& y);
 
 void store(Expected& tensor, int64_t i, const Answer& answer);
+/// Truncates to the tensor's integer type. Outside its range, the element is undefined.
+void store_truncated(Expected& tensor, int64_t i, double value);
 /// Sets the gradient of an input that was broadcast to output 0, from each output element's term.
 void store_gradient(const Call& call, Expected& dx, const std::function<Answer(int64_t)>& term);
 

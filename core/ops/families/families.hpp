@@ -11,6 +11,11 @@ namespace opconform {
 // Elementwise
 void add_rectifier_ops(std::vector<Op>& ops);
 void add_binary_ops(std::vector<Op>& ops);
+void add_function_ops(std::vector<Op>& ops);
+void add_exact_unary_ops(std::vector<Op>& ops);
+void add_power_ops(std::vector<Op>& ops);
+void add_selection_ops(std::vector<Op>& ops);
+void add_logic_ops(std::vector<Op>& ops);
 
 // Reduction
 
@@ -39,7 +44,8 @@ void add_quantised_matrix_ops(std::vector<Op>& ops);
 
 inline constexpr std::array families{
     // Elementwise
-    add_rectifier_ops, add_binary_ops,
+    add_rectifier_ops, add_binary_ops, add_function_ops, add_exact_unary_ops, add_power_ops,
+    add_selection_ops, add_logic_ops,
     // Reduction
     // Linear
     add_matrix_ops,
