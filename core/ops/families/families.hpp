@@ -18,6 +18,9 @@ void add_selection_ops(std::vector<Op>& ops);
 void add_logic_ops(std::vector<Op>& ops);
 
 // Reduction
+void add_reduction_ops(std::vector<Op>& ops);
+void add_extreme_ops(std::vector<Op>& ops);
+void add_softmax_ops(std::vector<Op>& ops);
 
 // Linear
 void add_matrix_ops(std::vector<Op>& ops);
@@ -47,6 +50,9 @@ inline constexpr std::array families{
     add_rectifier_ops, add_binary_ops, add_function_ops, add_exact_unary_ops, add_power_ops,
     add_selection_ops, add_logic_ops,
     // Reduction
+    add_reduction_ops,
+    add_extreme_ops,
+    add_softmax_ops,
     // Linear
     add_matrix_ops,
     add_convolution_ops,
