@@ -40,6 +40,8 @@ file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/opconform")
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/cases" "${PROJECT_BINARY_DIR}/share/opconform/cases"
      SYMBOLIC)
 
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(TBB REQUIRED)
 if(OPCONFORM_TESTS)

@@ -1,9 +1,7 @@
-find_package(fmt REQUIRED)
-
 file(GLOB families CONFIGURE_DEPENDS families/*.cpp)
 opconform_library(ops
-  SOURCES bounded.cpp call.cpp constraints.cpp draw.cpp evaluate.cpp expected.cpp op.cpp
-          operand.cpp registry.cpp sum.cpp ${families}
+  SOURCES bounded.cpp call.cpp constraints.cpp draw.cpp evaluate.cpp expected.cpp graph.cpp
+          op.cpp operand.cpp registry.cpp sum.cpp ${families}
   USES opconform_tensor fmt::fmt)
 
 file(GLOB tests CONFIGURE_DEPENDS tests/*.cpp)

@@ -20,6 +20,12 @@ void Expected::set_exact(int64_t i, double value) {
   match_ = std::max(match_, Match::exact);
 }
 
+void Expected::set_undefined(int64_t i) {
+  set_allowance(i, unbounded);
+  undefined_.resize(size());
+  undefined_[i] = true;
+}
+
 void Expected::also_accept(int64_t i, double low, double high) {
   leeway_.push_back({i, low, high});
 }

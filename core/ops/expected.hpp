@@ -39,7 +39,7 @@ class Expected {
   /// A value that was only moved, of any dtype.
   void copy(int64_t i, const Tensor& from, int64_t j) { values_.copy(i, from, j); }
   /// The op leaves this element undefined: it must be written, with anything.
-  void set_undefined(int64_t i) { set_allowance(i, unbounded); }
+  void set_undefined(int64_t i);
 
   /// For a discontinuous result, where rounding may tip an honest backend to another answer.
   void also_accept(int64_t i, double low, double high);
@@ -51,6 +51,8 @@ class Expected {
   int64_t size() const { return values_.size(); }
   Match match() const { return match_; }
   double allowance(int64_t i) const { return allowance_.empty() ? 0 : allowance_[i]; }
+  /// Such an element is not judged under any tolerance. One that is only unbounded is under a rule.
+  bool is_undefined(int64_t i) const { return !undefined_.empty() && undefined_[i]; }
   const std::vector<Leeway>& leeway() const { return leeway_; }
 
  private:
@@ -59,6 +61,7 @@ class Expected {
   Tensor values_;
   Match match_ = Match::copy;
   std::vector<double> allowance_;
+  std::vector<bool> undefined_;
   std::vector<Leeway> leeway_;
 };
 

@@ -1,0 +1,12 @@
+opconform_library(cases
+  SOURCES case.cpp case_file.cpp drawn_case.cpp field.cpp instance.cpp json.cpp json_parser.cpp
+          json_text.cpp names.cpp place.cpp read_case.cpp read_node.cpp read_tensor.cpp values.cpp
+          vary.cpp write_case.cpp
+  USES opconform_ops
+  PRIVATE nlohmann_json::nlohmann_json)
+
+if(OPCONFORM_TESTS)
+  add_executable(draw_cases tests/draw_cases.cpp)
+  target_link_libraries(draw_cases PRIVATE opconform_cases)
+  set_target_properties(draw_cases PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+endif()

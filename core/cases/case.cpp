@@ -1,0 +1,77 @@
+#include "core/cases/case.hpp"
+
+#include <algorithm>
+
+namespace opconform {
+namespace {
+
+bool has_spread(const Values& values) {
+  if (const auto* uniform = std::get_if<source::Uniform>(&values.source)) {
+    return uniform->low < uniform->high;
+  }
+  if (const auto* normal = std::get_if<source::Normal>(&values.source))
+    return normal->deviation > 0;
+  return values.is_automatic();
+}
+
+bool follows_precision(const Case& spec) {
+  for (const auto& input : spec.inputs) {
+    if (input && !input->dtype) return true;
+  }
+  for (const NodeSpec& node : spec.nodes) {
+    for (const auto& [name, tensor] : node.tensor_attributes) {
+      if (!tensor.dtype) return true;
+    }
+    // No definition gives the type of a vendor's output.
+    for (const OutputSpec& output : spec.outputs) {
+      if (node.node.definition == nullptr && &spec.nodes[*output.wire.node] == &node &&
+          !output.tensor.dtype) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+const OutputSpec* Case::find_output(const Wire& wire) const {
+  const auto found = std::find_if(outputs.begin(), outputs.end(),
+                                  [&](const OutputSpec& output) { return output.wire == wire; });
+  return found == outputs.end() ? nullptr : &*found;
+}
+
+bool Case::has_gradients() const {
+  return std::any_of(inputs.begin(), inputs.end(),
+                     [](const auto& input) { return input && input->gradient; });
+}
+
+std::vector<Precision> Case::run_precisions() const {
+  return follows_precision(*this) ? precisions : std::vector{Precision::fp32};
+}
+
+SumBound Case::sum_bound() const {
+  if (sums) return *sums;
+  for (const auto& input : inputs) {
+    const bool floating = input && (!input->dtype || is_floating(*input->dtype));
+    if (floating && !has_spread(input->values)) return SumBound::worst;
+  }
+  return SumBound::random;
+}
+
+Case single_op_case(std::string name, NodeSpec node,
+                    std::vector<std::optional<TensorSpec>> inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    node.node.inputs.push_back(inputs[i] ? std::optional(Wire{std::nullopt, i}) : std::nullopt);
+  }
+  return {.name = std::move(name), .nodes = {std::move(node)}, .inputs = std::move(inputs)};
+}
+
+void add_output(Case& single_op, size_t position, TensorSpec tensor) {
+  std::vector<bool>& listed = single_op.nodes.front().node.listed_outputs;
+  listed.resize(std::max(listed.size(), position + 1));
+  listed[position] = true;
+  single_op.outputs.push_back({{0, position}, std::move(tensor)});
+}
+
+}  // namespace opconform

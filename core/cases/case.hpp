@@ -1,0 +1,123 @@
+// A case as its file states it, with `vary` expanded. Nothing here depends on precision or seed.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/cases/place.hpp"
+#include "core/ops/graph.hpp"
+#include "core/ops/tolerance.hpp"
+
+namespace opconform {
+
+/// Where a tensor's values come from. Numbers are held in a tensor of any dtype that keeps them
+/// exactly, and take the operand's dtype later.
+namespace source {
+
+/// `data` or `file`.
+struct Listed {
+  TensorPtr values;
+  int decimals = 0;  ///< The last decimal place written anywhere in it.
+};
+struct Fill {
+  Listed value;
+};
+struct Ramp {
+  TensorPtr start_and_steps;
+};
+struct Uniform {
+  double low = -1;
+  double high = 1;
+};
+struct Normal {
+  double mean = 0;
+  double deviation = 1;
+};
+struct Integers {
+  int64_t low = 0;
+  int64_t high = 0;
+};
+struct Choice {
+  TensorPtr values;
+};
+/// Nothing typed: random on [-1, 1] going into the op, and the reference's coming out of it.
+struct Automatic {};
+
+}  // namespace source
+
+using Source = std::variant<source::Automatic, source::Listed, source::Fill, source::Ramp,
+                            source::Uniform, source::Normal, source::Integers, source::Choice>;
+
+struct Values {
+  bool is_automatic() const { return std::holds_alternative<source::Automatic>(source); }
+
+  Source source;
+  Place place;
+};
+
+struct TensorSpec {
+  std::string name;
+  /// Always known for an input.
+  std::optional<Shape> shape;
+  /// Absent on an input: it follows the precision. On an output: whatever the op gives.
+  std::optional<DType> dtype;
+  std::optional<Layout> layout;
+  std::optional<Lod> lod;
+  bool constant = false;
+  Values values;
+  std::optional<Values> gradient;
+  Place place;
+};
+
+struct OutputSpec {
+  Wire wire;
+  TensorSpec tensor;
+};
+
+struct NodeSpec {
+  /// Its attributes lack those that are tensors, which may follow the precision.
+  Node node;
+  std::map<std::string, TensorSpec> tensor_attributes;
+  /// Empty for a single op, and "" for an output that is left out.
+  std::vector<std::string> output_names;
+  Place place;
+  std::map<std::string, Place> attribute_places;
+};
+
+struct Case {
+  const Tolerance& tolerance(Precision precision) const {
+    return tolerances.at(static_cast<size_t>(precision));
+  }
+  const OutputSpec* find_output(const Wire& wire) const;
+  /// Whether some input has `grad`.
+  bool has_gradients() const;
+  /// Those that it lists; or only fp32, if no tensor follows the precision.
+  std::vector<Precision> run_precisions() const;
+  SumBound sum_bound() const;
+
+  std::string name;
+  bool is_graph = false;
+  /// A single op is one node, wired to the inputs in order.
+  std::vector<NodeSpec> nodes;
+  std::vector<std::optional<TensorSpec>> inputs;
+  std::vector<OutputSpec> outputs;
+  std::vector<Precision> precisions{all_precisions.begin(), all_precisions.end()};
+  std::array<Tolerance, all_precisions.size()> tolerances{};
+  bool strict = false;
+  std::optional<SumBound> sums;
+  std::vector<std::string> tags;
+  std::string source;
+  std::string note;
+  Place place;
+  Place tolerance_place;
+};
+
+/// A case of one op, wired to `inputs`. Outputs are added with `add_output`.
+Case single_op_case(std::string name, NodeSpec node, std::vector<std::optional<TensorSpec>> inputs);
+void add_output(Case& single_op, size_t position, TensorSpec tensor);
+
+}  // namespace opconform

@@ -1,0 +1,117 @@
+#include "core/cases/names.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <numeric>
+#include <stdexcept>
+
+#include "core/cases/json.hpp"
+#include "core/ops/registry.hpp"
+
+namespace opconform {
+namespace {
+
+bool same_letter(char a, char b) {
+  return std::tolower(static_cast<unsigned char>(a)) == std::tolower(static_cast<unsigned char>(b));
+}
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t replaced = diagonal + (same_letter(letter, b[j - 1]) ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+std::optional<DType> find_dtype(std::string_view word) {
+  constexpr std::array<std::pair<std::string_view, DType>, 8> synonyms{{
+      {"fp32", DType::float32},
+      {"float", DType::float32},
+      {"fp16", DType::float16},
+      {"half", DType::float16},
+      {"bf16", DType::bfloat16},
+      {"fp64", DType::float64},
+      {"double", DType::float64},
+      {"boolean", DType::boolean},
+  }};
+  for (const DType dtype : all_dtypes) {
+    if (equal_ignoring_case(word, name_of(dtype))) return dtype;
+  }
+  for (const auto& [synonym, dtype] : synonyms) {
+    if (equal_ignoring_case(word, synonym)) return dtype;
+  }
+  return std::nullopt;
+}
+
+template <typename Values>
+[[noreturn]] void refuse(std::string_view kind, std::string_view word, const Values& values) {
+  std::vector<std::string> known;
+  known.reserve(values.size());
+  for (const auto value : values) known.emplace_back(name_of(value));
+  throw std::invalid_argument(unknown_word(kind, word, known));
+}
+
+}  // namespace
+
+bool equal_ignoring_case(std::string_view a, std::string_view b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(), same_letter);
+}
+
+std::string unknown_word(std::string_view kind, std::string_view word,
+                         const std::vector<std::string>& known) {
+  constexpr size_t longest_shown = 100;
+  constexpr size_t most_listed = 16;
+  word = word.substr(0, longest_shown);
+  std::string message = "unknown " + std::string(kind) + " " + json::quote(word);
+  if (known.empty()) return message + "; there are none";
+  const auto nearest =
+      std::min_element(known.begin(), known.end(), [&](const auto& a, const auto& b) {
+        return edit_distance(word, a) < edit_distance(word, b);
+      });
+  if (edit_distance(word, *nearest) <= (word.size() + 1) / 2 || known.size() > most_listed) {
+    return message + "; did you mean " + json::quote(*nearest) + "?";
+  }
+  for (const std::string& name : known)
+    message += (&name == known.data() ? "; known: " : ", ") + name;
+  return message;
+}
+
+DType parse_dtype(std::string_view word) {
+  if (const auto dtype = find_dtype(word)) return *dtype;
+  refuse("dtype", word, all_dtypes);
+}
+
+Precision parse_precision(std::string_view word) {
+  for (const Precision precision : all_precisions) {
+    if (find_dtype(word) == dtype_of(precision)) return precision;
+  }
+  refuse("precision", word, all_precisions);
+}
+
+Layout parse_layout(std::string_view word) {
+  for (const Layout layout : all_layouts) {
+    if (equal_ignoring_case(word, name_of(layout))) return layout;
+  }
+  refuse("layout", word, all_layouts);
+}
+
+const Op& parse_op(std::string_view word) {
+  for (const Op& op : all_ops()) {
+    if (equal_ignoring_case(word, op.name)) return op;
+  }
+  std::vector<std::string> known;
+  for (const Op& op : all_ops()) known.push_back(op.name);
+  throw std::invalid_argument(unknown_word("op", word, known));
+}
+
+bool is_vendor_op(std::string_view name) {
+  return name.find('.') != std::string_view::npos && name.front() != '.' && name.back() != '.';
+}
+
+}  // namespace opconform

@@ -1,0 +1,43 @@
+#include "core/cases/place.hpp"
+
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+
+#include <fmt/core.h>
+
+namespace opconform {
+
+void Place::fail(const std::string& cause) const {
+  if (!document) throw CaseError(cause);
+  const std::string& text = document->text;
+  size_t line = 1;
+  size_t column = 1;
+  for (size_t i = 0; i < offset && i < text.size(); ++i) {
+    if (text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n')) {
+      ++line;
+      column = 1;
+    } else if ((text[i] & 0xC0) != 0x80) {  // Editors count characters, not bytes.
+      ++column;
+    }
+  }
+  const std::string path = json::path_to(document->root, offset);
+  throw CaseError(fmt::format("{}:{}:{}: {}{}{}", document->path, line, column, path,
+                              path.empty() ? "" : ": ", cause));
+}
+
+std::string read_file(const std::string& path, size_t limit) {
+  std::error_code error;
+  const uintmax_t size = std::filesystem::file_size(path, error);
+  if (error) throw std::runtime_error(error.message());
+  if (size > limit) {
+    throw std::runtime_error(fmt::format("its {} bytes are over the limit of {}", size, limit));
+  }
+  std::string bytes(size, '\0');
+  if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
+    throw std::runtime_error(std::generic_category().message(errno));
+  }
+  return bytes;
+}
+
+}  // namespace opconform

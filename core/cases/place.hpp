@@ -1,0 +1,35 @@
+// Positions in case files, and the error that names one.
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "core/cases/json.hpp"
+
+namespace opconform {
+
+/// A case that is wrong. The text is "file:line:column: place in the case: cause".
+class CaseError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct Document {
+  std::string path;
+  std::string text;
+  json::Value root;
+};
+
+/// Has no document in a case that was built and not read.
+struct Place {
+  std::shared_ptr<const Document> document;
+  size_t offset = 0;
+
+  [[noreturn]] void fail(const std::string& cause) const;
+};
+
+/// The whole of a file of at most `limit` bytes. Throws std::runtime_error with the reason alone.
+std::string read_file(const std::string& path, size_t limit);
+
+}  // namespace opconform

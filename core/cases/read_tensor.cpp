@@ -1,0 +1,218 @@
+#include "core/cases/read_tensor.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "core/cases/names.hpp"
+#include "core/cases/values.hpp"
+#include "core/tensor/npy.hpp"
+
+namespace opconform {
+namespace {
+
+const std::vector<std::string> source_keys{"data", "file", "fill", "ramp", "random"};
+
+// Numbers go into integers while they all fit, so that no int64 passes through a double.
+class NumberList {
+ public:
+  void add(const Field& field) {
+    const json::Value& value = field.value();
+    const bool* flag = value.boolean();
+    const double real = flag != nullptr ? static_cast<double>(*flag) : field.real();
+    reals_.push_back(real);
+    if (const auto* written = std::get_if<json::Real>(&value.content)) {
+      decimals_ = std::max(decimals_, written->decimals);
+    }
+    if (const auto* huge = std::get_if<uint64_t>(&value.content)) {
+      has_huge_ = true;
+      integers_.push_back(static_cast<int64_t>(*huge));
+    } else if (const auto whole =
+                   flag != nullptr ? std::optional<int64_t>(*flag) : value.integer()) {
+      has_negative_ = has_negative_ || *whole < 0;
+      if (*whole != 0 || !std::signbit(real)) integers_.push_back(*whole);
+    }
+  }
+
+  source::Listed finish(Shape shape) && {
+    if (integers_.size() < reals_.size() || (has_huge_ && has_negative_)) {
+      return {share({{DType::float64, std::move(shape)}, std::move(reals_)}), decimals_};
+    }
+    const DType dtype = has_huge_ ? DType::uint64 : DType::int64;
+    return {share({{dtype, std::move(shape)}, std::move(integers_)}), decimals_};
+  }
+
+ private:
+  std::vector<double> reals_;
+  std::vector<int64_t> integers_;
+  bool has_huge_ = false;
+  bool has_negative_ = false;
+  int decimals_ = 0;
+};
+
+void add_nested(const Field& field, const Shape& shape, size_t depth, NumberList& numbers) {
+  if (depth == shape.size()) return numbers.add(field);
+  const json::Array* items = field.value().array();
+  if (items == nullptr) field.fail_expecting(fmt::format("a list of {}", shape[depth]));
+  if (std::ssize(*items) != shape[depth]) {
+    field.fail(fmt::format("this list has {} entries, but the first at its depth has {}",
+                           items->size(), shape[depth]));
+  }
+  for (const json::Value& item : *items) add_nested(field.child(item), shape, depth + 1, numbers);
+}
+
+source::Listed read_data(const Field& field) {
+  Shape shape;
+  for (const json::Array* items = field.value().array(); items != nullptr;) {
+    shape.push_back(std::ssize(*items));
+    items = items->empty() ? nullptr : items->front().array();
+  }
+  if (const auto problem = shape_problem(shape)) field.fail(*problem);
+  NumberList numbers;
+  add_nested(field, shape, 0, numbers);
+  return std::move(numbers).finish(shape);
+}
+
+source::Listed read_numbers(const std::vector<Field>& fields) {
+  NumberList numbers;
+  for (const Field& field : fields) numbers.add(field);
+  return std::move(numbers).finish({std::ssize(fields)});
+}
+
+source::Listed read_npy(const Field& field) {
+  constexpr size_t header_room = 1 << 20;
+  namespace fs = std::filesystem;
+  const fs::path path = fs::path(field.place().document->path).parent_path() / field.string();
+  try {
+    return {share(parse_npy(read_file(path, max_elements * sizeof(double) + header_room)))};
+  } catch (const std::runtime_error& error) {
+    field.fail(fmt::format("cannot read {}: {}", path.string(), error.what()));
+  }
+}
+
+source::Ramp read_ramp(const Field& field) {
+  field.allow_keys({"start", "steps"});
+  const json::Value zero{int64_t{0}};
+  std::vector<Field> numbers = field.require("steps").items();
+  numbers.insert(numbers.begin(), field.find("start").value_or(field.child(zero)));
+  return {read_numbers(numbers).values};
+}
+
+Source read_random(const Field& field) {
+  field.allow_keys({"uniform", "normal", "integers", "choice"}, "distribution");
+  const auto members = field.members();
+  if (members.size() != 1) field.fail("give one of uniform, normal, integers and choice");
+  const auto& [kind, list] = members.front();
+  const std::vector<Field> items = list.items();
+  if (kind == "choice") {
+    if (items.empty()) list.fail("there is nothing to choose from");
+    return source::Choice{read_numbers(items).values};
+  }
+  if (items.size() != 2) list.fail(fmt::format("{} takes two numbers, not {}", kind, items.size()));
+  const double first = items[0].real();
+  const double second = items[1].real();
+  if (!std::isfinite(first) || !std::isfinite(second)) list.fail("both numbers must be finite");
+  if (kind == "normal") {
+    if (second < 0) items[1].fail("a standard deviation cannot be negative");
+    return source::Normal{first, second};
+  }
+  if (kind == "uniform" && first <= second) return source::Uniform{first, second};
+  if (kind == "integers" && items[0].integer() <= items[1].integer()) {
+    return source::Integers{items[0].integer(), items[1].integer()};
+  }
+  list.fail("the low end is above the high end");
+}
+
+Source read_source(const std::string& key, const Field& field) {
+  if (key == "data") return read_data(field);
+  if (key == "file") return read_npy(field);
+  if (key == "fill") return source::Fill{read_numbers({field})};
+  if (key == "ramp") return read_ramp(field);
+  return read_random(field);
+}
+
+Values read_values(const Field& object, bool is_expected) {
+  Values values{source::Automatic{}, object.place()};
+  for (const std::string& key : source_keys) {
+    const std::optional<Field> field = object.find(key);
+    if (!field) continue;
+    if (!values.is_automatic()) field->fail("give only one of data, file, fill, ramp and random");
+    if (is_expected && key == "random") {
+      field->fail("expected values cannot be random; leave them to the reference");
+    }
+    values = {read_source(key, *field), field->place()};
+  }
+  return values;
+}
+
+std::optional<Values> read_gradient(const Field& field, bool is_expected) {
+  if (const bool* wanted = field.value().boolean()) {
+    return *wanted ? std::optional(Values{source::Automatic{}, field.place()}) : std::nullopt;
+  }
+  if (field.value().object() == nullptr) return Values{read_data(field), field.place()};
+  field.allow_keys(source_keys);
+  if (field.members().empty()) field.fail("give one of data, file, fill, ramp and random");
+  return read_values(field, is_expected);
+}
+
+std::optional<Shape> read_shape(const Field& tensor, const Values& values) {
+  if (const auto field = tensor.find("shape")) {
+    Shape shape = field->integers();
+    if (const auto problem = shape_problem(shape)) field->fail(*problem);
+    check_fits(values, shape);
+    return shape;
+  }
+  const auto* listed = std::get_if<source::Listed>(&values.source);
+  return listed != nullptr ? std::optional(listed->values->shape()) : std::nullopt;
+}
+
+void read_arrangement(const Field& field, TensorSpec& tensor) {
+  if (const auto layout = field.find("layout")) {
+    tensor.layout = layout->parsed(parse_layout);
+    if (tensor.shape && !fits_layout(*tensor.shape, *tensor.layout)) {
+      layout->fail(fmt::format("layout {} needs a batch and a channel axis, but the shape is {}",
+                               name_of(*tensor.layout), to_string(*tensor.shape)));
+    }
+  }
+  if (const auto lod = field.find("lod")) {
+    tensor.lod.emplace();
+    for (const Field& level : lod->items()) {
+      if (level.value().array() == nullptr) level.fail_expecting("a level, as in [[0, 2, 5]]");
+      tensor.lod->push_back(level.integers());
+    }
+    const auto problem = tensor.shape ? lod_problem(*tensor.lod, *tensor.shape) : std::nullopt;
+    if (problem) lod->fail(*problem);
+  }
+}
+
+std::vector<std::string> keys_for(TensorRole role) {
+  std::vector<std::string> keys = source_keys;
+  keys.insert(keys.end(), {"shape", "dtype"});
+  if (role != TensorRole::attribute) keys.insert(keys.end(), {"name", "grad", "lod", "layout"});
+  if (role == TensorRole::input) keys.emplace_back("constant");
+  return keys;
+}
+
+}  // namespace
+
+TensorSpec read_tensor(const Field& field, TensorRole role) {
+  if (field.value().object() == nullptr)
+    field.fail_expecting(R"(a tensor, as in {"data": [1, 2]})");
+  field.allow_keys(keys_for(role));
+  TensorSpec tensor{.values = read_values(field, role == TensorRole::output),
+                    .place = field.place()};
+  tensor.shape = read_shape(field, tensor.values);
+  if (!tensor.shape && role != TensorRole::output) field.fail("give a shape, data or a file");
+  if (const auto name = field.find("name")) tensor.name = name->string();
+  if (const auto dtype = field.find("dtype")) tensor.dtype = dtype->parsed(parse_dtype);
+  if (const auto constant = field.find("constant")) tensor.constant = constant->boolean();
+  if (const auto gradient = field.find("grad")) {
+    tensor.gradient = read_gradient(*gradient, role == TensorRole::input);
+  }
+  read_arrangement(field, tensor);
+  return tensor;
+}
+
+}  // namespace opconform

@@ -1,0 +1,190 @@
+#include "core/cases/values.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include <fmt/core.h>
+
+namespace opconform {
+namespace {
+
+bool holds(DType dtype, int64_t value) {
+  return value < 0 ? value >= lowest_integer(dtype)
+                   : static_cast<uint64_t>(value) <= highest_integer(dtype);
+}
+
+class TensorMaker {
+ public:
+  TensorMaker(const Place& place, const TensorType& type, RandomStream random)
+      : place_(place), tensor_(type), random_(random) {}
+
+  Tensor take() { return std::move(tensor_); }
+
+  void operator()(const source::Listed& listed) {
+    for (int64_t i = 0; i < tensor_.size(); ++i) put(i, *listed.values, i);
+  }
+
+  void operator()(const source::Fill& fill) {
+    for (int64_t i = 0; i < tensor_.size(); ++i) put(i, *fill.value.values, 0);
+  }
+
+  void operator()(const source::Choice& choice) {
+    // Checked first, so that whether the case is valid does not depend on the seed.
+    for (int64_t j = 0; j < choice.values->size() && !tensor_.is_floating(); ++j) {
+      whole(*choice.values, j);
+    }
+    for (int64_t i = 0; i < tensor_.size(); ++i) {
+      put(i, *choice.values, random_.integer(0, choice.values->size() - 1));
+    }
+  }
+
+  void operator()(const source::Ramp& ramp) {
+    const Tensor& numbers = *ramp.start_and_steps;
+    for_each_index(tensor_.shape(), [&](const Index& at, int64_t i) {
+      if (!tensor_.is_floating()) return tensor_.set_integer(i, whole_ramp(numbers, at));
+      double value = numbers[0];
+      for (int64_t axis = 0; axis < tensor_.rank(); ++axis) {
+        value += numbers[axis + 1] * static_cast<double>(at[axis]);
+      }
+      tensor_.set(i, value);
+    });
+  }
+
+  void operator()(const source::Integers& range) {
+    if (!tensor_.is_floating() && !(holds(dtype(), range.low) && holds(dtype(), range.high))) {
+      refuse(fmt::format("the range from {} to {}", range.low, range.high));
+    }
+    for (int64_t i = 0; i < tensor_.size(); ++i) {
+      const int64_t value = random_.integer(range.low, range.high);
+      if (tensor_.is_floating()) {
+        tensor_.set(i, static_cast<double>(value));
+      } else {
+        tensor_.set_integer(i, value);
+      }
+    }
+  }
+
+  void operator()(const source::Automatic& /*nothing*/) {
+    if (tensor_.is_floating()) return (*this)(source::Uniform{});
+    (*this)(source::Integers{is_unsigned(dtype()) ? 0 : -1, 1});
+  }
+
+  void operator()(const source::Uniform& range) {
+    if (tensor_.is_floating()) {
+      const double scale = std::max(std::abs(range.low), std::abs(range.high));
+      return draw_reals(scale, [&] { return random_.uniform(range.low, range.high); });
+    }
+    const double low = std::ceil(range.low);
+    const double high = std::floor(range.high);
+    if (low > high || low < -0x1p53 || high > 0x1p53) refuse_distribution();
+    (*this)(source::Integers{static_cast<int64_t>(low), static_cast<int64_t>(high)});
+  }
+
+  void operator()(const source::Normal& normal) {
+    if (!tensor_.is_floating()) refuse_distribution();
+    draw_reals(std::abs(normal.mean) + normal.deviation,
+               [&] { return random_.normal(normal.mean, normal.deviation); });
+  }
+
+ private:
+  DType dtype() const { return tensor_.dtype(); }
+
+  [[noreturn]] void refuse(const std::string& what) const {
+    place_.fail(fmt::format("{} cannot hold {}", name_of(dtype()), what));
+  }
+
+  [[noreturn]] void refuse_distribution() const {
+    refuse(R"(this distribution; use {"integers": [low, high]})");
+  }
+
+  // Subnormals are a test of their own, so ordinary data steps over them. Data whose whole scale
+  // is that small is asking for them.
+  template <typename Next>
+  void draw_reals(double scale, const Next& next) {
+    const FloatFormat format = format_of(dtype());
+    const double least = scale > 16 * format.min_normal() ? format.min_normal() : 0;
+    for (int64_t i = 0; i < tensor_.size(); ++i) {
+      const double value = next();
+      tensor_.set(i, std::abs(value) < least ? std::copysign(least, value) : value);
+    }
+  }
+
+  int64_t whole(const Tensor& numbers, int64_t j) const {
+    const double real = numbers[j];
+    if (numbers.is_floating() && (real != std::trunc(real) || std::abs(real) >= 0x1p53)) {
+      refuse(numbers.element_text(j) + (std::abs(real) >= 0x1p53 ? " exactly" : ""));
+    }
+    const int64_t value = numbers.is_floating() ? static_cast<int64_t>(real) : numbers.integer(j);
+    const bool above_int64 = numbers.dtype() == DType::uint64 && value < 0;
+    if (above_int64 ? dtype() != DType::uint64 : !holds(dtype(), value)) {
+      refuse(numbers.element_text(j));
+    }
+    return value;
+  }
+
+  int64_t whole_ramp(const Tensor& numbers, const Index& at) const {
+    if (numbers.dtype() != DType::int64)
+      refuse("this ramp: its numbers must be whole and fit int64");
+    int64_t value = numbers.integer(0);
+    for (int64_t axis = 0; axis < tensor_.rank(); ++axis) {
+      int64_t rise = 0;
+      if (__builtin_mul_overflow(numbers.integer(axis + 1), at[axis], &rise) ||
+          __builtin_add_overflow(value, rise, &value)) {
+        refuse("this ramp");
+      }
+    }
+    if (!holds(dtype(), value)) refuse(fmt::format("{}, which this ramp reaches", value));
+    return value;
+  }
+
+  void put(int64_t i, const Tensor& numbers, int64_t j) {
+    if (tensor_.is_floating()) {
+      tensor_.set(i, numbers[j]);
+    } else {
+      tensor_.set_integer(i, whole(numbers, j));
+    }
+  }
+
+  const Place& place_;
+  Tensor tensor_;
+  RandomStream random_;
+};
+
+}  // namespace
+
+void check_fits(const Values& values, const Shape& shape) {
+  if (const auto* listed = std::get_if<source::Listed>(&values.source)) {
+    const Tensor& given = *listed->values;
+    if (given.size() != element_count(shape)) {
+      values.place.fail(fmt::format("{} values given, {} needed for shape {}", given.size(),
+                                    element_count(shape), to_string(shape)));
+    }
+    if (given.rank() > 1 && given.size() > 0 && given.shape() != shape) {
+      values.place.fail(fmt::format("the values are arranged as {}, but the shape is {}",
+                                    to_string(given.shape()), to_string(shape)));
+    }
+  }
+  if (const auto* ramp = std::get_if<source::Ramp>(&values.source)) {
+    const int64_t steps = ramp->start_and_steps->size() - 1;
+    if (steps != std::ssize(shape)) {
+      values.place.fail(
+          fmt::format("{} steps given, one for each of the {} axes needed", steps, shape.size()));
+    }
+  }
+}
+
+Tensor make_tensor(const Values& values, const TensorType& type, RandomStream random) {
+  check_fits(values, type.shape);
+  TensorMaker maker(values.place, type, random);
+  std::visit(maker, values.source);
+  return maker.take();
+}
+
+int typed_decimals(const Values& values) {
+  if (const auto* fill = std::get_if<source::Fill>(&values.source)) return fill->value.decimals;
+  const auto* listed = std::get_if<source::Listed>(&values.source);
+  return listed != nullptr ? listed->decimals : 0;
+}
+
+}  // namespace opconform
