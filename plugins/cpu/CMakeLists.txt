@@ -2,8 +2,8 @@ find_package(hwy REQUIRED)
 
 opconform_library(cpu
   SOURCES
-    axis.cpp convolution.cpp elements.cpp folds.cpp gemm.cpp interpreter.cpp map.cpp product.cpp
-    rows.cpp staging.cpp thread_pool.cpp tiled_product.cpp walk.cpp
+    axis.cpp convolution.cpp elements.cpp folds.cpp gemm.cpp interpreter.cpp map.cpp
+    packed_factor.cpp product.cpp rows.cpp staging.cpp thread_pool.cpp tiled_product.cpp walk.cpp
     simd/elementwise.cpp simd/fused.cpp simd/kernels.cpp simd/matrix.cpp
   USES opconform_lowering
   PRIVATE hwy::hwy TBB::tbb)
@@ -15,3 +15,5 @@ set_source_files_properties(axis.cpp elements.cpp interpreter.cpp simd/elementwi
 
 opconform_plugin(cpu SOURCES backend.cpp USES opconform_cpu)
 target_compile_definitions(opconform_plugin_cpu PRIVATE OPCONFORM_VERSION="${PROJECT_VERSION}")
+
+opconform_test(cpu SOURCES tests/math_test.cpp tests/steps_test.cpp USES opconform_cpu)

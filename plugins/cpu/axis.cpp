@@ -1,5 +1,6 @@
 #include "plugins/cpu/axis.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace opconform::cpu {
@@ -24,6 +25,14 @@ Axis Axis::operator*(const Axis& inner) const {
     for (int64_t j = 0; j < inner.size_; ++j) offsets[i * inner.size_ + j] = (*this)[i] + inner[j];
   }
   return Axis(std::move(offsets));
+}
+
+int64_t Axis::run(int64_t first, int64_t limit) const {
+  limit = std::min(limit, size_ - first);
+  if (is_regular()) return stride_ == 1 ? limit : 1;
+  int64_t count = 1;
+  while (count < limit && table_[first + count] == table_[first] + count) ++count;
+  return count;
 }
 
 const int64_t* Axis::offsets(int64_t first, int64_t count, int64_t* room) const {

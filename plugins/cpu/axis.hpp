@@ -31,6 +31,9 @@ class Axis {
   /// Only if not regular.
   const int64_t* table() const { return table_.data(); }
 
+  /// How many positions from `first` on are neighbours in memory: from 1 to `limit`.
+  int64_t run(int64_t first, int64_t limit) const;
+
   /// The offsets of positions [first, first + count), written to `room` unless a table has them.
   const int64_t* offsets(int64_t first, int64_t count, int64_t* room) const;
 

@@ -18,6 +18,8 @@ int64_t volume(const Conv& conv, int64_t lowering::WindowAxis::*extent) {
 int64_t input_plane(const Conv& conv) { return volume(conv, &lowering::WindowAxis::input); }
 int64_t output_plane(const Conv& conv) { return volume(conv, &lowering::WindowAxis::output); }
 
+int64_t input_planes(const Conv& conv) { return conv.batch * conv.groups * conv.in_channels; }
+
 /// weights [out channel, depth] x image [depth, output position], where the depth runs through
 /// channels and taps. The image matrix is never built: its axes are offsets into the planes.
 ProductShape product_shape(const Conv& conv, const PlaneLayout& plane, const float* constant) {
@@ -51,8 +53,8 @@ class ProductConvolution : public Task {
   ProductConvolution(const Conv& conv, const lowering::Plan& plan, Device& device)
       : conv_(conv), device_(device) {
     if (!can_read_in_place(conv.axes)) {
-      staging_.emplace(conv.axes);
-      const int64_t size = planes() * staging_->layout().size;
+      staging_.emplace(conv.axes, input_planes(conv));
+      const int64_t size = input_planes(conv) * staging_->layout().size;
       std::fill_n(staged_.reserve(size), size, 0.0F);
     }
     const auto* constant = static_cast<const float*>(plan.buffers[conv.weights].constant_data());
@@ -69,16 +71,13 @@ class ProductConvolution : public Task {
   }
 
  private:
-  int64_t planes() const { return conv_.batch * conv_.groups * conv_.in_channels; }
-
   void stage(const float* x) {
     const int64_t size = staging_->layout().size;
-    device_.pool.run(planes(), static_cast<double>(size) / 2, [&](int64_t begin, int64_t end) {
-      for (int64_t plane = begin; plane < end; ++plane) {
-        staging_->copy(device_.kernels.matrix, x + plane * input_plane(conv_),
-                       staged_.data() + plane * size);
-      }
-    });
+    device_.pool.run(input_planes(conv_), static_cast<double>(size) / 2,
+                     [&](int64_t begin, int64_t end) {
+                       staging_->copy(device_.kernels.matrix, x + begin * input_plane(conv_),
+                                      end - begin, staged_.data() + begin * size);
+                     });
   }
 
   const Conv& conv_;
@@ -95,7 +94,7 @@ class DepthwiseConvolution : public Task {
   static bool suits(const Conv& conv) { return conv.groups > 1 && conv.out_channels <= 4; }
 
   DepthwiseConvolution(const Conv& conv, Device& device)
-      : conv_(conv), device_(device), staging_(conv.axes) {
+      : conv_(conv), device_(device), staging_(conv.axes, input_planes(conv)) {
     const PlaneLayout& plane = staging_.layout();
     const Axis taps = Axis(conv.in_channels, plane.size) * plane.taps;
     for (int64_t t = 0; t < taps.size(); ++t) taps_.push_back(taps[t]);
@@ -123,30 +122,34 @@ class DepthwiseConvolution : public Task {
   /// Groups are counted through all images.
   void run_groups(const Memory& memory, int64_t begin, int64_t end) const {
     const MatrixKernels& kernels = device_.kernels.matrix;
-    const int64_t staged_plane = staging_.layout().size;
+    const int64_t group_size = conv_.in_channels * staging_.layout().size;
+    const int64_t at_once = std::max<int64_t>(staging_.channels_at_once() / conv_.in_channels, 1);
     const int64_t outputs = output_plane(conv_);
-    const int64_t size = conv_.in_channels * staged_plane + kernels.lanes;
     thread_local AlignedBuffer<float> buffer;
-    float* staged = buffer.reserve(size);
-    std::fill_n(staged, size, 0.0F);
-    Filter filter{.x = staged,
-                  .taps = taps_.data(),
+    float* staged = buffer.reserve(at_once * group_size + kernels.lanes);
+    std::fill_n(staged, at_once * group_size + kernels.lanes, 0.0F);
+    const float* weights = memory.at(conv_.weights);
+    const float* bias = memory.at(conv_.bias);
+    Filter filter{.taps = taps_.data(),
                   .tap_count = std::ssize(taps_),
                   .vectors = vectors_.data(),
-                  .vector_count = std::ssize(vectors_)};
-    for (int64_t group = begin; group < end; ++group) {
-      for (int64_t c = 0; c < conv_.in_channels; ++c) {
-        const int64_t from = (group * conv_.in_channels + c) * input_plane(conv_);
-        staging_.copy(kernels, memory.at(conv_.x, from), staged + c * staged_plane);
-      }
-      for (int64_t c = 0; c < conv_.out_channels; ++c) {
-        const int64_t channel = group % conv_.groups * conv_.out_channels + c;
-        const int64_t plane = group * conv_.out_channels + c;
-        filter.weights = memory.at(conv_.weights, channel * filter.tap_count);
-        if (conv_.bias != lowering::no_buffer) filter.bias = *memory.at(conv_.bias, channel);
-        filter.y = memory.at(conv_.y, plane * outputs);
-        filter.y_size = (end * conv_.out_channels - plane) * outputs;
-        kernels.filter(filter);
+                  .vector_count = std::ssize(vectors_),
+                  .y = memory.at(conv_.y, begin * conv_.out_channels * outputs),
+                  .y_size = (end - begin) * conv_.out_channels * outputs};
+    int64_t channel = begin % conv_.groups * conv_.out_channels;
+    for (int64_t first = begin; first < end; first += at_once) {
+      const int64_t groups = std::min(at_once, end - first);
+      staging_.copy(kernels, memory.at(conv_.x, first * conv_.in_channels * input_plane(conv_)),
+                    groups * conv_.in_channels, staged);
+      for (filter.x = staged; filter.x != staged + groups * group_size; filter.x += group_size) {
+        for (int64_t c = 0; c < conv_.out_channels; ++c, ++channel) {
+          filter.weights = weights + channel * filter.tap_count;
+          filter.bias = bias != nullptr ? bias[channel] : 0;
+          kernels.filter(filter);
+          filter.y += outputs;
+          filter.y_size -= outputs;
+        }
+        if (channel == conv_.groups * conv_.out_channels) channel = 0;
       }
     }
   }

@@ -26,7 +26,7 @@ class DotProduct : public Product {
 
   DotProduct(ProductShape shape, Device& device) : shape_(std::move(shape)), device_(device) {}
 
-  void run(const Operands& operands) const override {
+  void run(const Operands& operands) override {
     const int64_t blocks = ceil_div(shape_.columns(), block_columns);
     const int64_t products =
         shape_.depth() * shape_.rows() * std::min(block_columns, shape_.columns());
@@ -87,7 +87,7 @@ class Transposed : public Product {
  public:
   explicit Transposed(std::unique_ptr<Product> product) : product_(std::move(product)) {}
 
-  void run(const Operands& operands) const override {
+  void run(const Operands& operands) override {
     product_->run({operands.b, operands.a, operands.bias, operands.out});
   }
 
@@ -118,9 +118,13 @@ double tiled_cycles(const Factor& a, const Factor& b, const Axis& out_columns, i
   // A lone vector at the edge runs at three quarters of the speed.
   const double edge = ceil_div(b.lines.size(), lanes) % 2 != 0 ? 0.33 : 0;
   double cycles = std::max(rows, 2.0) * (vectors + edge) * depth / 2;
+  if (a.constant == nullptr && !a.depth.is_contiguous()) {
+    // An image is read where it is, a little more slowly. Anything else is packed.
+    cycles += a.depth.is_regular() ? rows * depth * 0.5 : cycles * 0.06;
+  }
   cycles += columns * depth * packing_cycles(b);
-  if (a.constant == nullptr && !a.depth.is_contiguous()) cycles += rows * depth * 0.25;
-  if (!out_columns.is_contiguous()) cycles += rows * columns * 0.8;
+  if (!out_columns.is_contiguous())
+    cycles += rows * columns * (out_columns.run(0, 8) == 8 ? 0.5 : 1);
   return cycles;
 }
 
@@ -148,20 +152,21 @@ void store_block(const MatrixKernels& kernels, const ProductShape& shape, float*
                  const Block& block) {
   const Matrices& to = shape.out;
   out += to.batch[block.batch];
-  // Rows that are neighbours in the output are written together, by transposing them.
-  for (int64_t i = 0, run = 0; i < block.rows; i += run) {
-    const int64_t row = to.rows[block.first_row + i];
-    run = 1;
-    while (i + run < block.rows && to.rows[block.first_row + i + run] == row + run) ++run;
-    const float* sums = block.sums + i * block.stride;
-    if (run > 1 && to.columns.is_regular()) {
-      kernels.transpose(sums, block.stride, out + row + to.columns[block.first_column],
-                        to.columns.stride(), run, block.columns);
-      continue;
+  if (to.columns.is_regular() && !to.columns.is_contiguous()) {
+    // The product was transposed: its rows are neighbours in the output.
+    for (int64_t i = 0, rows = 0; i < block.rows; i += rows) {
+      rows = to.rows.run(block.first_row + i, block.rows - i);
+      kernels.transpose(block.sums + i * block.stride, block.stride,
+                        out + to.rows[block.first_row + i] + to.columns[block.first_column],
+                        to.columns.stride(), rows, block.columns);
     }
-    run = 1;
-    for (int64_t j = 0; j < block.columns; ++j) {
-      out[row + to.columns[block.first_column + j]] = sums[j];
+    return;
+  }
+  for (int64_t j = 0, columns = 0; j < block.columns; j += columns) {
+    columns = to.columns.run(block.first_column + j, block.columns - j);
+    float* top = out + to.columns[block.first_column + j];
+    for (int64_t i = 0; i < block.rows; ++i) {
+      std::copy_n(block.sums + i * block.stride + j, columns, top + to.rows[block.first_row + i]);
     }
   }
 }

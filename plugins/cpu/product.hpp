@@ -49,7 +49,7 @@ struct Operands {
 class Product {
  public:
   virtual ~Product() = default;
-  virtual void run(const Operands& operands) const = 0;
+  virtual void run(const Operands& operands) = 0;
 };
 
 /// Chooses the kernel and which side is spread over the lanes, and packs the constant factors.

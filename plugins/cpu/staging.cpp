@@ -97,7 +97,8 @@ PlaneLayout layout_in_place(const Window& window) {
                          Axis(height.output, height.stride * width.input)};
 }
 
-Staging::Staging(const Window& window) : step_(window[2].stride) {
+Staging::Staging(const Window& window, int64_t channels)
+    : input_size_(window[0].input * window[1].input * window[2].input), step_(window[2].stride) {
   const StagedAxis depth = stage(window[0]);
   const StagedAxis height = stage(window[1]);
   const StagedAxis width = stage(window[2]);
@@ -107,17 +108,29 @@ Staging::Staging(const Window& window) : step_(window[2].stride) {
              .output_rows = Axis(window[0].output, slab) * Axis(window[1].output, width.size)};
   runs_ = width.runs;
   const std::vector<Move> rows = positions(height, window[1].stride);
-  for (const Move& layer : positions(depth, window[0].stride)) {
-    for (const Move& row : rows) {
-      rows_.push_back({(layer.from * window[1].input + row.from) * window[2].input,
-                       layer.to * slab + row.to * width.size});
+  const std::vector<Move> layers = positions(depth, window[0].stride);
+  channels_at_once_ = std::clamp<int64_t>(2048 / layout_.size, 1, channels);
+  for (int64_t channel = 0; channel < channels_at_once_; ++channel) {
+    for (const Move& layer : layers) {
+      for (const Move& row : rows) {
+        rows_.push_back(
+            {channel * input_size_ + (layer.from * window[1].input + row.from) * window[2].input,
+             channel * layout_.size + layer.to * slab + row.to * width.size});
+      }
     }
   }
 }
 
-void Staging::copy(const MatrixKernels& kernels, const float* plane, float* staged) const {
-  for (const Run& run : runs_) {
-    kernels.copy_rows(plane + run.first.from, step_, staged + run.first.to, run.count, rows_);
+void Staging::copy(const MatrixKernels& kernels, const float* planes, int64_t channels,
+                   float* staged) const {
+  const int64_t rows_per_channel = std::ssize(rows_) / channels_at_once_;
+  for (int64_t channel = 0; channel < channels; channel += channels_at_once_) {
+    const int64_t rows = std::min(channels_at_once_, channels - channel) * rows_per_channel;
+    for (const Run& run : runs_) {
+      kernels.copy_rows(planes + channel * input_size_ + run.first.from, step_,
+                        staged + channel * layout_.size + run.first.to, run.count,
+                        std::span(rows_).first(rows));
+    }
   }
 }
 

@@ -29,12 +29,16 @@ PlaneLayout layout_in_place(const Window& window);
 /// finds its values for consecutive outputs side by side.
 class Staging {
  public:
-  explicit Staging(const Window& window);
+  Staging(const Window& window, int64_t channels);
 
   const PlaneLayout& layout() const { return layout_; }
 
-  /// Copies one channel. The padding of `staged` is not written: it has to be zero already.
-  void copy(const MatrixKernels& kernels, const float* plane, float* staged) const;
+  /// Copies consecutive channels. The padding of `staged` is not written: it has to be zero
+  /// already.
+  void copy(const MatrixKernels& kernels, const float* planes, int64_t channels,
+            float* staged) const;
+  /// How many of the channels make a copy that is worth a call, and still fits in the L1 cache.
+  int64_t channels_at_once() const { return channels_at_once_; }
 
   /// `count` elements that are a stride apart in the input, and neighbours in the copy.
   struct Run {
@@ -44,8 +48,10 @@ class Staging {
 
  private:
   PlaneLayout layout_;
-  std::vector<Move> rows_;
-  std::vector<Run> runs_;  // Of each row.
+  int64_t input_size_;
+  int64_t channels_at_once_ = 1;
+  std::vector<Move> rows_;  // Of that many channels.
+  std::vector<Run> runs_;   // Of each row.
   int64_t step_;
 };
 

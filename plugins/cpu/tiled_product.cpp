@@ -6,22 +6,20 @@
 #include <algorithm>
 #include <array>
 #include <limits>
-#include <map>
+#include <optional>
 #include <utility>
 
 #include <unistd.h>
 
-#include "plugins/cpu/aligned_buffer.hpp"
+#include "plugins/cpu/packed_factor.hpp"
 #include "plugins/cpu/product_parts.hpp"
 
 namespace opconform::cpu {
 namespace {
 
-constexpr int64_t max_slice_depth = 384;
 /// Where b is read in place, each step of the depth is a stream for the prefetcher to follow.
-constexpr int64_t streamed_slice_depth = 16;
-/// The strips of a that are packed together, and those of a block that is not written in place.
-constexpr int64_t packed_strips = 8;
+constexpr int64_t streamed_slice_depth = 32;
+/// The most strips in a block that is not written in place.
 constexpr int64_t max_buffered_strips = 64;
 
 /// The floats of b that a task packs at a time: three eighths of the L2 cache.
@@ -36,81 +34,13 @@ int64_t packed_floats() {
   return count;
 }
 
-struct Range {
-  int64_t first = 0;
-  int64_t count = 0;
-};
-
 /// Part `index` of `parts` nearly equal ones.
 Range part_of(int64_t total, int64_t parts, int64_t index) {
   const int64_t first = total * index / parts;
   return {first, total * (index + 1) / parts - first};
 }
 
-/// Writes some lines and depths of one matrix of `factor` as [panel][depth][panel_width].
-void pack_panels(const MatrixKernels& kernels, const Factor& factor, const float* matrix,
-                 Range lines, Range depths, float* panels) {
-  const int64_t width = kernels.panel_width;
-  if (factor.depth.is_contiguous() && factor.lines.is_regular() && !factor.lines.is_contiguous()) {
-    for (int64_t j = 0; j < lines.count; j += width) {
-      const int64_t count = std::min(width, lines.count - j);
-      float* panel = panels + j * depths.count;
-      if (count < width) std::fill_n(panel, width * depths.count, 0.0F);
-      kernels.transpose(matrix + factor.lines[lines.first + j] + depths.first,
-                        factor.lines.stride(), panel, width, count, depths.count);
-    }
-    return;
-  }
-  std::array<int64_t, max_slice_depth> depth_room;  // NOLINT(*-member-init): only room.
-  std::array<int64_t, max_pack_columns> line_room;  // NOLINT(*-member-init)
-  const int64_t* depth_offsets =
-      factor.depth.offsets(depths.first, depths.count, depth_room.data());
-  for (int64_t j = 0; j < lines.count; j += max_pack_columns) {
-    const int64_t count = std::min(max_pack_columns, lines.count - j);
-    kernels.pack({matrix, depth_offsets, depths.count,
-                  factor.lines.offsets(lines.first + j, count, line_room.data()), count},
-                 panels + j * depths.count);
-  }
-}
-
-/// A constant factor as [distinct matrix][slice][panel][depth][width].
-class PackedFactor {
- public:
-  PackedFactor() = default;
-
-  /// pack(matrix, depths, to) writes all the panels of one slice.
-  template <typename Pack>
-  PackedFactor(const Factor& factor, int64_t width, int64_t slice_depth, const Pack& pack)
-      : padded_lines_(round_up(factor.lines.size(), width)) {
-    const int64_t depth = factor.depth.size();
-    std::map<int64_t, int64_t> distinct;
-    for (int64_t i = 0; i < factor.batch.size(); ++i) {
-      const int64_t next = std::ssize(distinct) * padded_lines_ * depth;
-      starts_.push_back(distinct.try_emplace(factor.batch[i], next).first->second);
-    }
-    data_.reserve(std::ssize(distinct) * padded_lines_ * depth);
-    for (const auto& [from, to] : distinct) {
-      for (int64_t k = 0; k < depth; k += slice_depth) {
-        pack(factor.constant + from, Range{k, std::min(slice_depth, depth - k)},
-             data_.data() + to + k * padded_lines_);
-      }
-    }
-  }
-
-  explicit operator bool() const { return !starts_.empty(); }
-
-  const float* slice(int64_t batch, Range depths) const {
-    return data_.data() + starts_[batch] + depths.first * padded_lines_;
-  }
-
- private:
-  int64_t padded_lines_ = 0;
-  std::vector<int64_t> starts_;
-  AlignedBuffer<float> data_;
-};
-
 struct Scratch {
-  AlignedBuffer<float> a;
   AlignedBuffer<float> b;
   AlignedBuffer<float> sums;
   std::array<int64_t, max_slice_depth> a_offsets{};
@@ -127,10 +57,11 @@ class TiledProduct : public Product {
         writes_in_place_(shape_.out.columns.is_contiguous() && shape_.out.rows.is_regular()) {
     choose_methods();
     choose_blocks();
-    pack_constants();
+    choose_packing(device);
   }
 
-  void run(const Operands& operands) const override {
+  void run(const Operands& operands) override {
+    if (packed_a_ && shape_.a.constant == nullptr) packed_a_->pack(operands.a);
     const int64_t blocks = row_blocks_ * column_blocks_;
     const int64_t tasks = shape_.batch() * blocks;
     pool_.run(tasks, cycles() / static_cast<double>(tasks), [&](int64_t begin, int64_t end) {
@@ -154,17 +85,14 @@ class TiledProduct : public Product {
   }
 
   void choose_methods() {
-    const Factor& a = shape_.a;
     const Factor& b = shape_.b;
-    // Packing b does not pay if few strips read it.
-    reads_b_in_place_ =
-        b.constant == nullptr && b.lines.is_contiguous() && b.depth.is_regular() && strips_ <= 2;
-    const bool streams = reads_b_in_place_ && b.depth.stride() > 128;
-    const int64_t limit = streams ? streamed_slice_depth : max_slice_depth;
+    // Packing b does not pay if few strips read it, or if it is nearly as compact already.
+    const bool compact = b.depth.stride() <= 128;
+    const int64_t max_strips = compact && b.depth.stride() % kernels_.lanes == 0 ? 32 : 2;
+    reads_b_in_place_ = b.constant == nullptr && b.lines.is_contiguous() && b.depth.is_regular() &&
+                        strips_ <= max_strips;
+    const int64_t limit = reads_b_in_place_ && !compact ? streamed_slice_depth : max_slice_depth;
     slice_depth_ = ceil_div(shape_.depth(), ceil_div(shape_.depth(), limit));
-    // A strip whose depths are far apart falls into few sets of the cache.
-    packs_a_ = a.constant == nullptr && a.depth.is_regular() && a.depth.stride() >= 128 &&
-               a.lines.is_contiguous() && strips_ > 2;
     if (shape_.bias && shape_.alpha == 1 && shape_.beta == 1) {
       if (shape_.bias->columns.is_contiguous()) {
         bias_ = Bias::as_addend;
@@ -197,32 +125,22 @@ class TiledProduct : public Product {
     }
   }
 
-  void pack_constants() {
+  void choose_packing(Device& device) {
     const Factor& a = shape_.a;
-    const Factor& b = shape_.b;
-    if (b.constant != nullptr) {
-      packed_b_ = {b, kernels_.panel_width, slice_depth_,
-                   [&](const float* matrix, Range depths, float* to) {
-                     pack_panels(kernels_, b, matrix, {0, shape_.columns()}, depths, to);
-                   }};
+    // A strip that has a cache line for each depth does not stay in L1. One with a table of depths
+    // is an image, whose taps share their lines.
+    const bool spread_out = a.depth.is_regular() && a.depth.stride() > 8 && panels_ >= 3;
+    if (a.constant != nullptr || spread_out) {
+      packed_a_.emplace(a, PackedFactor::Side::left, slice_depth_, device);
+      if (a.constant != nullptr) packed_a_->pack(a.constant);
     }
-    if (a.constant != nullptr) {
-      packed_a_ = {a, strip_rows, slice_depth_, [&](const float* matrix, Range depths, float* to) {
-                     for (int64_t i = 0; i < shape_.rows(); ++i) {
-                       float* line = to + place_in_panels(i, strip_rows, depths.count);
-                       for (int64_t k = 0; k < depths.count; ++k) {
-                         line[k * strip_rows] = matrix[a.lines[i] + a.depth[depths.first + k]];
-                       }
-                     }
-                   }};
+    if (shape_.b.constant != nullptr) {
+      packed_b_.emplace(shape_.b, PackedFactor::Side::right, slice_depth_, device);
+      packed_b_->pack(shape_.b.constant);
     }
   }
 
   // ---- Running ----
-
-  static int64_t place_in_panels(int64_t line, int64_t width, int64_t depth) {
-    return (line - line % width) * depth + line % width;
-  }
 
   /// A last strip of under four rows would run at a fraction of the speed, so it borrows some.
   int64_t first_row(int64_t strip) const {
@@ -274,7 +192,7 @@ class TiledProduct : public Product {
     strip.b_depth_stride = width;
     strip.b_panel_stride = width * depths.count;
     if (packed_b_) {
-      strip.b = packed_b_.slice(block.batch, depths) + rest.first_column * depths.count;
+      strip.b = packed_b_->at(block.batch, depths, rest.first_column);
     } else {
       strip.b = scratch.b.reserve(round_up(strip.columns, width) * depths.count);
       pack_panels(kernels_, shape_.b, b, {rest.first_column, strip.columns}, depths,
@@ -286,34 +204,16 @@ class TiledProduct : public Product {
   /// Runs each of `strips` along the panels that `strip` already names.
   void sweep(const Operands& operands, const Block& block, Range strips, Range depths, Strip& strip,
              Scratch& scratch) const {
-    const int64_t width = kernels_.panel_width;
     const float* a = operands.a + shape_.a.batch[block.batch];
     int64_t* room = scratch.a_offsets.data();
-    strip.a_offsets =
-        packed_a_ || packs_a_
-            ? Axis(max_slice_depth, packs_a_ ? width : strip_rows).offsets(0, depths.count, room)
-            : shape_.a.depth.offsets(depths.first, depths.count, room);
-    const int64_t end = strips.first + strips.count;
-    int64_t packed_from = 0;
-    for (int64_t s = strips.first; s < end; ++s) {
+    strip.a_offsets = packed_a_ ? Axis(max_slice_depth, strip_rows).offsets(0, depths.count, room)
+                                : shape_.a.depth.offsets(depths.first, depths.count, room);
+    for (int64_t s = strips.first; s < strips.first + strips.count; ++s) {
       const int64_t row = first_row(s);
-      if (packs_a_ && (s - strips.first) % packed_strips == 0) {
-        packed_from = row;
-        const int64_t rows = first_row(std::min(s + packed_strips, end)) - row;
-        pack_panels(kernels_, shape_.a, a, {row, rows}, depths,
-                    scratch.a.reserve(round_up(rows, width) * depths.count));
-      }
       strip.rows = static_cast<int>(first_row(s + 1) - row);
       for (int i = 0; i < strip.rows; ++i) {
-        if (packed_a_) {
-          strip.a[i] = packed_a_.slice(block.batch, depths) +
-                       place_in_panels(row + i, strip_rows, depths.count);
-        } else if (packs_a_) {
-          strip.a[i] =
-              scratch.a.data() + place_in_panels(row + i - packed_from, width, depths.count);
-        } else {
-          strip.a[i] = a + shape_.a.lines[row + i];
-        }
+        strip.a[i] =
+            packed_a_ ? packed_a_->at(block.batch, depths, row + i) : a + shape_.a.lines[row + i];
       }
       aim(strip, operands.bias, block, row - block.first_row, depths.first == 0);
       kernels_.multiply(strip);
@@ -340,13 +240,12 @@ class TiledProduct : public Product {
   int64_t panels_;
   bool writes_in_place_;
   bool reads_b_in_place_ = false;
-  bool packs_a_ = false;
   Bias bias_ = Bias::afterwards;
   int64_t slice_depth_ = 0;
   int64_t row_blocks_ = 1;
   int64_t column_blocks_ = 1;
-  PackedFactor packed_a_;
-  PackedFactor packed_b_;
+  std::optional<PackedFactor> packed_a_;
+  std::optional<PackedFactor> packed_b_;
 };
 
 }  // namespace

@@ -137,7 +137,7 @@ HWY_INLINE float row_variance(D d, const float* x, int64_t length, float mean) {
   return row_sum(d, x, length, add) / static_cast<float>(length);
 }
 
-template <class D>
+template <bool has_bias, class D>
 HWY_INLINE void normalise_row(D d, const NormRows& norm, int64_t row, float mean, float inverse) {
   constexpr int64_t step = lanes_of<D>;
   const int64_t length = norm.length;
@@ -147,18 +147,18 @@ HWY_INLINE void normalise_row(D d, const NormRows& norm, int64_t row, float mean
   float* y = norm.y + row * length;
   const auto result = [&](int64_t i) HWY_ATTR {
     const auto z = hn::Mul(hn::Sub(hn::LoadU(d, x + i), hn::Set(d, mean)), hn::Set(d, inverse));
-    if (bias == nullptr) return hn::Mul(z, hn::LoadU(d, scale + i));
+    if (!has_bias) return hn::Mul(z, hn::LoadU(d, scale + i));
     return hn::MulAdd(z, hn::LoadU(d, scale + i), hn::LoadU(d, bias + i));
   };
   const auto last = result(length - step);
-#pragma GCC unroll 2
   for (int64_t i = 0; i + step < length; i += step) hn::StoreU(result(i), d, y + i);
   hn::StoreU(last, d, y + length - step);
   if (norm.mean != nullptr) norm.mean[row] = mean;
   if (norm.inverse_deviation != nullptr) norm.inverse_deviation[row] = inverse;
 }
 
-void layer_norm(const NormRows& norm) {
+template <bool has_bias>
+void normalise_rows(const NormRows norm) {
   const int64_t length = norm.length;
   with_widest_tag(length, [&](auto d) HWY_ATTR {
     // The three passes work on three different rows, so that none waits for the one before it.
@@ -174,9 +174,13 @@ void layer_norm(const NormRows& norm) {
         const float variance = row_variance(d, norm.x + (row + 1) * length, length, mean);
         inverse = 1 / std::sqrt(variance + norm.epsilon);
       }
-      if (row >= 0) normalise_row(d, norm, row, ready_mean, ready_inverse);
+      if (row >= 0) normalise_row<has_bias>(d, norm, row, ready_mean, ready_inverse);
     }
   });
+}
+
+void layer_norm(const NormRows& norm) {
+  (norm.bias != nullptr ? normalise_rows<true> : normalise_rows<false>)(norm);
 }
 
 // ---- Gelu --------------------------------------------------------------------------------------

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -84,7 +85,7 @@ struct MatrixKernels {
                         int64_t bias_stride, float beta) = nullptr;
   /// For each of `rows`: to[row.to + i] = from[row.from + i * step], for i below `count`.
   void (*copy_rows)(const float* from, int64_t step, float* to, int64_t count,
-                    const std::vector<Move>& rows) = nullptr;
+                    std::span<const Move> rows) = nullptr;
   void (*filter)(const Filter& filter) = nullptr;
 };
 

@@ -208,8 +208,8 @@ HWY_NOINLINE void store_first(Vector v, float* to, int64_t count) {
   std::copy_n(buffer, count, to);
 }
 
-void filter(const Filter& whole) {
-  const Filter f = whole;  // Stores to y cannot change a local copy.
+void filter(const Filter& f) {
+  float* const y = f.y;
   for (const Move* group = f.vectors; group != f.vectors + f.vector_count; group += filter_group) {
     Vector sums[filter_group];
     std::array<const float*, filter_group> x{};
@@ -225,11 +225,11 @@ void filter(const Filter& whole) {
     }
     if (group[filter_group - 1].to + lanes <= f.y_size) {
       OPCONFORM_UNROLLED for (int i = 0; i < filter_group; ++i) {
-        hn::StoreU(sums[i], d, f.y + group[i].to);
+        hn::StoreU(sums[i], d, y + group[i].to);
       }
     } else {
       OPCONFORM_UNROLLED for (int i = 0; i < filter_group; ++i) {
-        store_first(sums[i], f.y + group[i].to, std::min(lanes, f.y_size - group[i].to));
+        store_first(sums[i], y + group[i].to, std::min(lanes, f.y_size - group[i].to));
       }
     }
   }

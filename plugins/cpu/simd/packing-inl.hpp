@@ -166,17 +166,17 @@ HWY_INLINE void copy_every_other(D d, const float* from, float* to, int64_t coun
 }
 
 inline void copy_rows(const float* from, int64_t step, float* to, int64_t count,
-                      const std::vector<Move>& rows) {
+                      std::span<const Move> rows) {
   if (step == 1) {
-    with_widest_tag(count, [&](auto d) HWY_ATTR {
-      for (const Move& row : rows) copy_row(d, from + row.from, to + row.to, count);
+    with_widest_tag(count, [=](auto d) HWY_ATTR {
+      for (const Move row : rows) copy_row(d, from + row.from, to + row.to, count);
     });
   } else if (step == 2 && count > 1) {
-    with_widest_tag(count - 1, [&](auto d) HWY_ATTR {
-      for (const Move& row : rows) copy_every_other(d, from + row.from, to + row.to, count);
+    with_widest_tag(count - 1, [=](auto d) HWY_ATTR {
+      for (const Move row : rows) copy_every_other(d, from + row.from, to + row.to, count);
     });
   } else {
-    for (const Move& row : rows) {
+    for (const Move row : rows) {
       for (int64_t i = 0; i < count; ++i) to[row.to + i] = from[row.from + i * step];
     }
   }
