@@ -30,6 +30,7 @@ void add_sequence_conv_ops(std::vector<Op>& ops);
 // Sampling
 
 // Normalisation
+void add_normalisation_ops(std::vector<Op>& ops);
 
 // Movement
 void add_reshaping_ops(std::vector<Op>& ops);
@@ -44,6 +45,9 @@ void add_quantising_ops(std::vector<Op>& ops);
 void add_quantised_matrix_ops(std::vector<Op>& ops);
 
 // Transformer, loss
+void add_attention_ops(std::vector<Op>& ops);
+void add_rotary_ops(std::vector<Op>& ops);
+void add_loss_ops(std::vector<Op>& ops);
 
 inline constexpr std::array families{
     // Elementwise
@@ -59,6 +63,7 @@ inline constexpr std::array families{
     add_sequence_conv_ops,
     // Sampling
     // Normalisation
+    add_normalisation_ops,
     // Movement
     add_reshaping_ops,
     add_rearranging_ops,
@@ -70,6 +75,9 @@ inline constexpr std::array families{
     add_quantising_ops,
     add_quantised_matrix_ops,
     // Transformer, loss
+    add_attention_ops,
+    add_rotary_ops,
+    add_loss_ops,
 };
 
 }  // namespace opconform

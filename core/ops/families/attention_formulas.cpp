@@ -1,0 +1,359 @@
+#include "core/ops/families/attention_formulas.hpp"
+
+#include <array>
+
+#include "core/ops/families/softmax_row.hpp"
+#include "core/ops/sum.hpp"
+
+namespace opconform::attention {
+namespace {
+
+// x after a kernel has rounded it, or some multiple of it, to `format`. Blockwise kernels round the
+// weights before they normalise them, so the error is relative, and not half an ulp of x itself.
+Bounded narrowed(const Bounded& x, const FloatFormat& format) {
+  const double size = std::abs(x.value);
+  if (size == 0 || !std::isfinite(size)) return x;
+  if (size > format.max()) return widened(x, unbounded);
+  double lost = 0;
+  if (size < format.min_normal()) {
+    lost = x.arithmetic->flushes_subnormals ? size : std::min(size, format.min_subnormal() / 2);
+  }
+  return widened(x, format.unit_roundoff() * (size + x.error) + lost);
+}
+
+// The keys or the values, past and new, by their position in the present cache.
+class Cache {
+ public:
+  struct Row {
+    size_t input;
+    int64_t start;
+  };
+
+  Cache(const Call& call, Operand own, Operand past, const Heads& heads, int64_t past_length)
+      : call_(call),
+        own_(own),
+        past_(past),
+        own_heads_(heads),
+        past_heads_{heads.batch, heads.count, past_length, heads.size} {}
+
+  int64_t width() const { return own_heads_.size; }
+  Row row(int64_t sample, int64_t head, int64_t j) const {
+    if (j < past_heads_.length) return {past_, past_heads_.start(sample, head, j)};
+    return {own_, own_heads_.start(sample, head, j - past_heads_.length)};
+  }
+  // The rows of one head.
+  std::vector<const double*> rows(int64_t sample, int64_t head) const {
+    std::vector<const double*> all(past_heads_.length + own_heads_.length);
+    for (int64_t j = 0; j < std::ssize(all); ++j) {
+      const Row at = row(sample, head, j);
+      all[j] = call_.input(at.input).reals().data() + at.start;
+    }
+    return all;
+  }
+
+ private:
+  const Call& call_;
+  Operand own_;
+  Operand past_;
+  Heads own_heads_;
+  Heads past_heads_;
+};
+
+// One query, and where it is in each tensor.
+struct Query {
+  int64_t position;
+  int64_t q_start;
+  int64_t y_start;
+  int64_t scores_start;
+  int64_t mask_start;
+};
+
+// One head of keys and values, and the queries of all heads that share it.
+struct Block {
+  int64_t sample;
+  int64_t head;
+  std::vector<const double*> keys;
+  std::vector<const double*> values;
+  std::vector<Query> queries;
+};
+
+// One query's scores against each key, at every stage.
+struct Scores {
+  std::array<std::vector<Bounded>, 4> stages;
+  // The weights as they enter the product with V.
+  std::vector<Bounded> weights;
+  bool is_nan = false;
+};
+
+class Formulas {
+ public:
+  explicit Formulas(const Call& call)
+      : call_(call),
+        arithmetic_(call.arithmetic),
+        sizes_(call),
+        keys_(call, key, past_key, sizes_.k, sizes_.past),
+        values_(call, value, past_value, sizes_.v, sizes_.past),
+        // Kernels apply the scale as its root twice, or fold log2(e) into it.
+        scale_(call.real("scale"), 8 * arithmetic_.u() * std::abs(call.real("scale")),
+               &arithmetic_),
+        softcap_(call.read(call.real("softcap"))),
+        causal_(call.flag("is_causal")),
+        mask_(call.inputs[mask].get()),
+        mask_width_(mask_ != nullptr ? mask_->dim(-1) : sizes_.keys) {}
+
+  void forward(Expectation& y) const;
+  void backward(const Operands& dy, Expectation& dx) const;
+
+ private:
+  // Terms for one block: a row for each query, a column for each key.
+  using Table = std::vector<std::vector<Bounded>>;
+
+  template <typename Visit>
+  void for_each_block(const Visit& visit) const;
+  int64_t visible_keys(const Block& block, const Query& at) const;
+  Bounded dot(const double* a, const double* b, int64_t size) const;
+  Bounded squashed(const Bounded& score) const;
+  Bounded with_mask(const Bounded& score, const Query& at, int64_t j, bool visible) const;
+  Scores score(const Block& block, const Query& at) const;
+  void normalise(Scores& scores) const;
+  void copy_present(const Cache& cache, const Heads& own, Expected& present) const;
+
+  std::vector<Bounded> logit_gradient(const Block& block, const Scores& scores,
+                                      const double* dy) const;
+  void set_cache_gradient(const Cache& cache, const Block& block, const Table& factors,
+                          const std::vector<const double*>& rows, const Tensor& incoming,
+                          Expectation& dx) const;
+
+  const Call& call_;
+  const Arithmetic& arithmetic_;
+  Sizes sizes_;
+  Cache keys_;
+  Cache values_;
+  Bounded scale_;
+  Bounded softcap_;
+  bool causal_;
+  const Tensor* mask_;
+  int64_t mask_width_;
+};
+
+template <typename Visit>
+void Formulas::for_each_block(const Visit& visit) const {
+  const Heads& q = sizes_.q;
+  if (q.length == 0 && sizes_.keys == 0) return;
+  const Shape mask_rows = mask_ != nullptr ? slice(mask_->shape(), 0, mask_->rank() - 1) : Shape{};
+  const BroadcastIndex mask_row(mask_rows, {q.batch, q.count, q.length});
+  const int64_t sharing = q.count / sizes_.k.count;
+  for_each_index({q.batch, sizes_.k.count}, [&](const Index& at, int64_t /*flat*/) {
+    const int64_t b = at[0];
+    Block block{b, at[1], keys_.rows(b, at[1]), values_.rows(b, at[1])};
+    for (int64_t h = at[1] * sharing; h < (at[1] + 1) * sharing; ++h) {
+      for (int64_t i = 0; i < q.length; ++i) {
+        const int64_t row = (b * q.count + h) * q.length + i;
+        block.queries.push_back({i, q.start(b, h, i), sizes_.output().start(b, h, i),
+                                 row * sizes_.keys, mask_row(row) * mask_width_});
+      }
+    }
+    visit(block);
+  });
+}
+
+// Causality, padding and a short mask each hide the keys from some position on.
+int64_t Formulas::visible_keys(const Block& block, const Query& at) const {
+  int64_t count = mask_width_;
+  if (causal_) count = std::min(count, sizes_.past + at.position + 1);
+  if (call_.has_input(key_counts)) {
+    count = std::min(count, call_.input(key_counts).integer(block.sample));
+  }
+  return count;
+}
+
+// Each factor may have been scaled first, which rounds it.
+Bounded Formulas::dot(const double* a, const double* b, int64_t size) const {
+  const double prescaling = 2 * arithmetic_.u();
+  return sum(arithmetic_, size, [&](int64_t d) {
+    const double term = a[d] * b[d];
+    return Bounded(term, std::isfinite(term) ? prescaling * std::abs(term) : 0, nullptr);
+  });
+}
+
+Bounded Formulas::squashed(const Bounded& score) const {
+  return elementary([](double x) { return std::tanh(x); }, score / softcap_, {8, 1});
+}
+
+Bounded Formulas::with_mask(const Bounded& score, const Query& at, int64_t j, bool visible) const {
+  if (visible && mask_ == nullptr) return score;
+  const double entry = visible ? (*mask_)[at.mask_start + j] : 0;
+  if (visible && !mask_->is_floating() && entry != 0) return score;
+  if (visible && mask_->is_floating() && entry != -unbounded) return score + call_.read(entry);
+  // Adding -inf and overwriting with it differ on NaN and on +inf.
+  const bool differs = !(score.value < unbounded) || score.error == unbounded;
+  return {-unbounded, differs ? unbounded : 0, &arithmetic_};
+}
+
+Scores Formulas::score(const Block& block, const Query& at) const {
+  Scores scores;
+  for (auto& stage : scores.stages) stage.resize(sizes_.keys);
+  const double* q = call_.input(query).reals().data() + at.q_start;
+  const int64_t visible = visible_keys(block, at);
+  for (int64_t j = 0; j < sizes_.keys; ++j) {
+    Bounded s = dot(q, block.keys[j], sizes_.q.size) * scale_;
+    scores.stages[scaled][j] = s;
+    if (softcap_.value > 0) s = squashed(s) * softcap_;
+    scores.stages[capped][j] = s;
+    scores.stages[biased][j] = with_mask(s, at, j, j < visible);
+  }
+  normalise(scores);
+  return scores;
+}
+
+void Formulas::normalise(Scores& scores) const {
+  const FloatFormat format = call_.has("softmax_precision")
+                                 ? format_of(call_.dtype("softmax_precision"))
+                                 : arithmetic_.compute;
+  const bool narrows = format.digits < arithmetic_.compute.digits;
+  std::vector<Bounded> logits = scores.stages[biased];
+  bool sees_any = false;
+  for (Bounded& logit : logits) {
+    if (narrows && logit.value < -format.max()) logit.value = -unbounded;
+    if (narrows) logit = narrowed(logit, format);
+    sees_any = sees_any || logit.value != -unbounded;
+  }
+  const SoftmaxRow row(arithmetic_, std::move(logits));
+  scores.is_nan = sees_any && std::isnan(row.probability(0).value);
+  const FloatFormat value_format = format_of(call_.input(value).dtype());
+  scores.weights.resize(sizes_.keys);
+  for (int64_t j = 0; j < sizes_.keys; ++j) {
+    Bounded p = row.probability(j);
+    // With no key to see, libraries give 0 or NaN, and so they do for the hidden keys of a NaN row.
+    const bool hidden = scores.stages[biased][j].value == -unbounded;
+    if (!sees_any || (scores.is_nan && hidden)) p = {0, unbounded, &arithmetic_};
+    if (narrows) p = narrowed(p, format);
+    scores.stages[normalised][j] = p;
+    scores.weights[j] = narrowed(p, value_format);
+  }
+}
+
+void Formulas::copy_present(const Cache& cache, const Heads& own, Expected& present) const {
+  if (present.size() == 0) return;
+  for_each_index({own.batch, own.count, sizes_.keys}, [&](const Index& at, int64_t row) {
+    const Cache::Row from = cache.row(at[0], at[1], at[2]);
+    for (int64_t d = 0; d < own.size; ++d) {
+      present.copy(row * own.size + d, call_.input(from.input), from.start + d);
+    }
+  });
+}
+
+void Formulas::forward(Expectation& y) const {
+  const int64_t shown = call_.integer("qk_matmul_output_mode");
+  for_each_block([&](const Block& block) {
+    for (const Query& at : block.queries) {
+      const Scores scores = score(block, at);
+      for (int64_t d = 0; d < sizes_.v.size; ++d) {
+        Bounded output = sum(arithmetic_, sizes_.keys, [&](int64_t j) {
+          // One NaN weight decides the sum, whatever becomes of the hidden keys.
+          const bool skipped = scores.is_nan && scores.weights[j].value == 0;
+          return skipped ? Bounded() : weighted(scores.weights[j], block.values[j][d]);
+        });
+        y[0].set(at.y_start + d, widened(output, sizes_.keys == 0 ? unbounded : 0));
+      }
+      for (int64_t j = 0; call_.wants_output(3) && j < sizes_.keys; ++j) {
+        y[3].set(at.scores_start + j, scores.stages[shown][j]);
+      }
+    }
+  });
+  copy_present(keys_, sizes_.k, y[1]);
+  copy_present(values_, sizes_.v, y[2]);
+}
+
+// By the scores with the mask added.
+std::vector<Bounded> Formulas::logit_gradient(const Block& block, const Scores& scores,
+                                              const double* dy) const {
+  const int64_t width = sizes_.v.size;
+  std::vector<Bounded> weight_gradient(sizes_.keys);
+  for (int64_t j = 0; j < sizes_.keys; ++j) {
+    weight_gradient[j] =
+        sum(arithmetic_, width, [&](int64_t d) { return dy[d] * block.values[j][d]; });
+  }
+  // Blockwise kernels find Σ weight · its gradient as Σ dy · Y, from the stored Y.
+  const Bounded through_output = sum(arithmetic_, width, [&](int64_t d) {
+    const Bounded output = sum(arithmetic_, sizes_.keys, [&](int64_t j) {
+      return scores.weights[j].value * block.values[j][d];
+    });
+    return weighted(stored(output), dy[d]);
+  });
+  return softmax_gradient(arithmetic_, scores.weights, weight_gradient, through_output.error);
+}
+
+// The gradient of a cache's row j is Σ factors[i][j] · rows[i], and what its present output got.
+void Formulas::set_cache_gradient(const Cache& cache, const Block& block, const Table& factors,
+                                  const std::vector<const double*>& rows, const Tensor& incoming,
+                                  Expectation& dx) const {
+  const int64_t count = std::ssize(rows);
+  const int64_t first_row = (block.sample * sizes_.k.count + block.head) * sizes_.keys;
+  std::vector<Bounded> column(count);
+  for (int64_t j = 0; j < sizes_.keys; ++j) {
+    for (int64_t i = 0; i < count; ++i) column[i] = factors[i][j];
+    const Cache::Row to = cache.row(block.sample, block.head, j);
+    for (int64_t d = 0; d < cache.width(); ++d) {
+      const Bounded own =
+          sum(arithmetic_, count, [&](int64_t i) { return weighted(column[i], rows[i][d]); });
+      const double passed = incoming[(first_row + j) * cache.width() + d];
+      dx[to.input].set(to.start + d, passed == 0 ? own : stored(own) + call_.read(passed));
+    }
+  }
+}
+
+void Formulas::backward(const Operands& dy, Expectation& dx) const {
+  std::vector<std::pair<int64_t, Bounded>> mask_terms;
+  for_each_block([&](const Block& block) {
+    Table weights;
+    Table product_gradients;
+    std::vector<const double*> queries;
+    std::vector<const double*> incoming;
+    for (const Query& at : block.queries) {
+      Scores scores = score(block, at);
+      queries.push_back(call_.input(query).reals().data() + at.q_start);
+      incoming.push_back(dy[0]->reals().data() + at.y_start);
+      std::vector<Bounded> gradient = logit_gradient(block, scores, incoming.back());
+      for (int64_t j = 0; j < sizes_.keys; ++j) {
+        Bounded& g = gradient[j] = narrowed(gradient[j], arithmetic_.storage);
+        if (dx.has(mask) && j < mask_width_) mask_terms.emplace_back(at.mask_start + j, g);
+        if (softcap_.value > 0) {
+          const Bounded t = squashed(scores.stages[scaled][j]);
+          g = g * (1 - t * t);
+        }
+        g = g * scale_;
+      }
+      for (int64_t d = 0; d < sizes_.q.size; ++d) {
+        dx[query].set(at.q_start + d, sum(arithmetic_, sizes_.keys, [&](int64_t j) {
+                        return weighted(gradient[j], block.keys[j][d]);
+                      }));
+      }
+      weights.push_back(std::move(scores.weights));
+      product_gradients.push_back(std::move(gradient));
+    }
+    set_cache_gradient(keys_, block, product_gradients, queries, *dy[1], dx);
+    set_cache_gradient(values_, block, weights, incoming, *dy[2], dx);
+  });
+  if (!dx.has(mask)) return;
+  dx[mask].set_all(sums(arithmetic_, dx[mask].size(), [&](const auto& add) {
+    for (const auto& [i, term] : mask_terms) add(i, term);
+  }));
+}
+
+}  // namespace
+
+Sizes::Sizes(const Call& call)
+    : q(Heads::of(call, query, "q_num_heads")),
+      k(Heads::of(call, key, "kv_num_heads")),
+      v(Heads::of(call, value, "kv_num_heads")),
+      past(call.has_input(past_key) ? call.input(past_key).dim(2) : 0),
+      keys(past + k.length) {}
+
+void forward(const Call& call, Expectation& y) { Formulas(call).forward(y); }
+
+void backward(const Call& call, const Operands& dy, Expectation& dx) {
+  Formulas(call).backward(dy, dx);
+}
+
+}  // namespace opconform::attention
