@@ -7,7 +7,6 @@
 namespace opconform {
 namespace {
 
-constexpr FunctionError relative{8, 0};
 // Libraries build these functions from exp or log and a sum, or from one polynomial over a wide
 // range, and are then right in absolute terms only.
 constexpr FunctionError absolute{8, 1};
@@ -22,7 +21,9 @@ Bounded settled(const Bounded& x) {
 // 1 - x². It is exact at ±1, so that the poles there are judged.
 Bounded one_minus_square(const Bounded& x) {
   if (std::abs(x.value) == 1 && x.error == 0) return {0, 0, x.arithmetic};
-  return widened(1 - x * x, 2 * x.arithmetic->u() * std::abs(1 - x.value * x.value));
+  // (1 - x)(1 + x) has two more roundings.
+  const Bounded y = 1 - x * x;
+  return std::isfinite(y.value) ? widened(y, 2 * x.arithmetic->u() * std::abs(y.value)) : y;
 }
 
 // Reducing x by multiples of π leaves an absolute error, which a small x does not have.
@@ -128,8 +129,9 @@ std::vector<UnaryRow> circular_rows() {
       {.name = "Asin",
        .summary = "The inverse sine.",
        .conventions = arc,
-       .allowance = "8u|r|. The gradient is dy / sqrt(1 - x²) with its roundings.",
-       .value = [](const Point& p) -> Answer { return elementary(std::asin, p.x, relative); },
+       .allowance = "16u|r|, since above 1/2 libraries subtract from π/2 and lose a bit. The "
+                    "gradient is dy / sqrt(1 - x²) with its roundings.",
+       .value = [](const Point& p) -> Answer { return elementary(std::asin, p.x, {16}); },
        .gradient = [](const Point& p) -> Answer { return p.dy / sqrt(one_minus_square(p.x)); },
        .domain = {-1, 1}},
       {.name = "Acos",
@@ -283,6 +285,7 @@ constexpr double cubic_weight = 0.044715;
 struct Normal {
   static double cumulative(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
   static double density(double x) { return std::exp(-x * x / 2) * root_two_over_pi / 2; }
+  static double extra_slope_roundings(double /*x*/) { return 0; }
 };
 
 // (1 + tanh(t)) / 2 is sigmoid(2t), which does not cancel in the negative tail.
@@ -290,8 +293,13 @@ struct NearlyNormal {
   static double cumulative(double x) {
     return sigmoid(2 * root_two_over_pi * (x + cubic_weight * x * x * x));
   }
-  static double density(double x) {
-    return cumulative(x) * cumulative(-x) * 2 * root_two_over_pi * (1 + 3 * cubic_weight * x * x);
+  static double density(double x) { return cumulative(x) * cumulative(-x) * 2 * t_slope(x); }
+  static double t_slope(double x) { return root_two_over_pi * (1 + 3 * cubic_weight * x * x); }
+  // The derivative multiplies 1 - tanh² by x · t' / 2, and with it the tanh's last few roundings,
+  // until the tanh has settled at ±1. Without this PyTorch's fp32 is 1.1 times over at |x| = 5.06.
+  static double extra_slope_roundings(double x) {
+    const double size = std::min(std::abs(x), 6.0);
+    return 4 * size * t_slope(size);
   }
 };
 
@@ -310,8 +318,10 @@ Answer gelu_gradient(const Point& p) {
   const Bounded dx = p.dy * elementary(f, p.x, {0});
   // Where x² overflows, the derivative of the tanh form is ∞ · 0 in some libraries.
   if (may_overflow(p.x * p.x)) return unjudged(dx.value);
-  // The product has counted the sixteenth rounding.
-  return widened(dx, p.u() * (15 * std::abs(dx.value) + 16 * std::abs(p.dy.value)));
+  if (!std::isfinite(dx.value)) return dx;
+  const double floor = 16 + Distribution::extra_slope_roundings(p.x.value);
+  // The product has counted the sixteenth rounding of the result.
+  return widened(dx, p.u() * (15 * std::abs(dx.value) + floor * std::abs(p.dy.value)));
 }
 
 template <typename Distribution>
@@ -322,7 +332,9 @@ Op gelu_of() {
        .summary = "x · (1 + erf(x / sqrt(2))) / 2. With approximate = tanh, the erf becomes "
                   "tanh(sqrt(2 / π) · (x + 0.044715 x³)).",
        .conventions = "The output at -∞ is not judged, nor the gradient where x² overflows.",
-       .allowance = "16u(|r| + |x|), and for the gradient 16u(|r| + |dy|).",
+       .allowance = "16u(|r| + |x|), and for the gradient 16u(|r| + |dy|). The gradient of the "
+                    "tanh form also gets 4u|dy| times x and the slope of the tanh's argument, both "
+                    "taken at min(|x|, 6).",
        .value = gelu<Distribution>,
        .gradient = gelu_gradient<Distribution>,
        .attributes = {choice_attribute("approximate", {"none", "tanh"})}});

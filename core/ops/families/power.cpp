@@ -93,7 +93,12 @@ void backward(const Call& call, const Operands& dy, Expectation& dx) {
   store_gradient(call, dx[0], [&](int64_t i) {
     if (y[i] == 0) return gated(false, g[i]);
     const Bounded lowered = power(call.read(x[i]), Exponent::at(call, y, i).minus_one());
-    return call.read(g[i]) * (call.read(y[i]) * lowered);
+    const Bounded term = call.read(g[i]) * (call.read(y[i]) * lowered);
+    // Rounding y - 1 may change its parity, or make it whole.
+    const bool sign_is_open =
+        std::signbit(x[i]) && call.arithmetic.compute.round(y[i] - 1) + 1 != y[i];
+    const bool too_large = std::abs(y[i]) * call.arithmetic.u() >= 1;
+    return sign_is_open || too_large ? unjudged(term.value) : term;
   });
   if (!dx.has(1)) return;
   store_gradient(call, dx[1], [&](int64_t i) {
@@ -137,7 +142,8 @@ void add_power_ops(std::vector<Op>& ops) {
           "NaN, infinities and zeros follow C's pow, but (-∞)^±0.5 and (-0)^-0.5 are not judged. "
           "Two integers wrap, and truncate under a negative exponent; 0 to such a power is not "
           "judged. An integer X with a floating Y is truncated, and not judged out of range. The "
-          "gradient of X is 0 where Y = 0. That of Y is 0 where X = 0 and Y ≥ 0, and otherwise "
+          "gradient of X is 0 where Y = 0, and not judged where rounding Y - 1 may change its "
+          "sign. That of Y is 0 where X = 0 and Y ≥ 0, and otherwise "
           "judged only for a finite X > 0.",
       .allowance = "u|r|(16 + 8|Y log X| + min(|Y|, 64)), which covers exp(Y log X) and a chain of "
                    "products. The gradient of Y may be computed from the stored output.",

@@ -38,6 +38,8 @@ Answer thresholded_relu(const Point& p) {
 Bounded leaky(const Bounded& x, const Bounded& slope) {
   // Libraries run a slope of 0 as Relu, which gives 0 where the product is NaN.
   if (x.value == -unbounded && slope.value == 0) return unjudged(0);
+  // They also differ on the branch that 0 takes, which shows if the slope is not finite.
+  if (x.value == 0 && !std::isfinite(slope.value)) return unjudged(0);
   return x.value > 0 ? x : slope * x;
 }
 
@@ -149,7 +151,7 @@ Answer hard_sigmoid_gradient(const Point& p) {
 }
 
 Answer hard_swish(const Point& p) {
-  if (p.x.value == -unbounded) return unjudged(0);
+  if (std::isinf(p.x.value)) return p.x.value < 0 ? unjudged(0) : p.x;
   // The extra error admits x · (1/6) + 1/2 as the gate.
   const Bounded shifted = widened(p.x + 3, 3 * p.u() * std::abs(p.x.value));
   return p.x * min(max(shifted, 0), 6) / 6;
