@@ -28,6 +28,10 @@ void add_convolution_ops(std::vector<Op>& ops);
 void add_sequence_conv_ops(std::vector<Op>& ops);
 
 // Sampling
+void add_pooling_ops(std::vector<Op>& ops);
+void add_resize_ops(std::vector<Op>& ops);
+void add_grid_sample_ops(std::vector<Op>& ops);
+void add_roi_align_ops(std::vector<Op>& ops);
 
 // Normalisation
 void add_normalisation_ops(std::vector<Op>& ops);
@@ -43,6 +47,7 @@ void add_generating_ops(std::vector<Op>& ops);
 // Quantised
 void add_quantising_ops(std::vector<Op>& ops);
 void add_quantised_matrix_ops(std::vector<Op>& ops);
+void add_quantised_convolution_ops(std::vector<Op>& ops);
 
 // Transformer, loss
 void add_attention_ops(std::vector<Op>& ops);
@@ -62,6 +67,10 @@ inline constexpr std::array families{
     add_convolution_ops,
     add_sequence_conv_ops,
     // Sampling
+    add_pooling_ops,
+    add_resize_ops,
+    add_grid_sample_ops,
+    add_roi_align_ops,
     // Normalisation
     add_normalisation_ops,
     // Movement
@@ -74,6 +83,7 @@ inline constexpr std::array families{
     // Quantised
     add_quantising_ops,
     add_quantised_matrix_ops,
+    add_quantised_convolution_ops,
     // Transformer, loss
     add_attention_ops,
     add_rotary_ops,
