@@ -1,6 +1,6 @@
 // Attention, as two products around a softmax. The query heads that share a key head are stacked
 // into one matrix, so keys and values are never repeated.
-#include <cmath>
+#include <array>
 
 #include "plugins/lowering/ops/op.hpp"
 #include "plugins/lowering/ops/softmax.hpp"
@@ -10,8 +10,6 @@ namespace {
 
 enum Input : uint8_t { query, key, value, mask, past_key, past_value, valid_keys };
 enum Output : uint8_t { result, present_key, present_value, exposed_scores };
-/// The values of qk_matmul_output_mode.
-enum Stage : uint8_t { product_stage, capped_stage, masked_stage, softmax_stage };
 
 struct Sizes {
   explicit Sizes(const CallView& call)
@@ -56,8 +54,7 @@ class Attention {
   explicit Attention(Context& c)
       : c_(&c),
         n_(c.call()),
-        scale_(c.call().has("scale") ? c.call().real("scale")
-                                     : static_cast<float>(1 / std::sqrt(n_.key_size))),
+        scale_(c.call().real("scale")),
         cap_(c.call().real("softcap")),
         queries_(stacked(by_head(c.input(query), n_.heads))),
         keys_(cached(past_key, key)),
@@ -75,7 +72,7 @@ class Attention {
     c_->map(c_->output(present_key), keys_);
     c_->map(c_->output(present_value), values_);
     const std::array<Expr, 4> stages{products_, capped(), masked(), probabilities_};
-    c_->map(c_->output(exposed_scores), stages.at(exposed_stage()));
+    c_->map(c_->output(exposed_scores), stages.at(c_->call().integer("qk_matmul_output_mode")));
   }
 
   void backward() const {
@@ -84,16 +81,15 @@ class Attention {
 
     const Tensor of_probabilities = c_->temporary(n_.scores());
     c_->matmul(stacked(of_probabilities), dy, values_.transposed());
-    const Expr through_softmax =
-        softmax_gradient(*c_, probabilities_, plus_exposed(of_probabilities, softmax_stage), 3);
-    const Tensor of_masked = c_->evaluate(n_.scores(), plus_exposed(through_softmax, masked_stage));
+    const Tensor of_masked =
+        c_->evaluate(n_.scores(), softmax_gradient(*c_, probabilities_, of_probabilities, 3));
     if (c_->input_gradient(mask)) {
       const Tensor covered = of_masked.sliced(3, 0, mask_length());
       c_->sum(c_->input_gradient(mask), covered.shape, covered);
     }
-    Expr uncapped = plus_exposed(of_masked, capped_stage);
-    if (cap_ > 0) uncapped = uncapped * (1 - square(tanh(products_ / cap_)));
-    const Tensor of_products = c_->evaluate(n_.scores(), plus_exposed(uncapped, product_stage));
+    const Tensor of_products =
+        cap_ > 0 ? c_->evaluate(n_.scores(), of_masked * (1 - square(tanh(products_ / cap_))))
+                 : of_masked;
 
     write_stacked(by_head(c_->input_gradient(query), n_.heads), of_products, keys_, scale_);
     cache_gradient(past_key, key, of_products, queries_,
@@ -144,13 +140,6 @@ class Attention {
     c_->map(c_->input_gradient(past), all.sliced(2, 0, n_.past));
     c_->map(by_head(c_->input_gradient(current), n_.key_heads),
             all.sliced(2, n_.past, n_.keys - n_.past));
-  }
-
-  int64_t exposed_stage() const { return c_->call().integer("qk_matmul_output_mode"); }
-
-  Expr plus_exposed(const Expr& gradient, Stage stage) const {
-    const Tensor& exposed = c_->output_gradient(exposed_scores);
-    return exposed && exposed_stage() == stage ? gradient + exposed : gradient;
   }
 
   Expr capped() const { return cap_ > 0 ? cap_ * tanh(products_ / cap_) : products_; }

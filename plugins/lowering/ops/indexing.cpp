@@ -235,7 +235,6 @@ void pad_backward(Context& c) {
   const Tensor& dy = c.output_gradient(0);
   const bool repeats = c.call().text("mode") != "constant";
   c.scatter(c.input_gradient(0), 0, indexing, dy, repeats ? Fold::sum : Fold::replace);
-  c.sum(c.input_gradient(2).reshaped({}), dy.shape, where(indexing.index < 0, dy, 0));
 }
 
 // ---- Ops that are their own gradient

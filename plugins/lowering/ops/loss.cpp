@@ -35,17 +35,6 @@ class Likelihood {
     return where(counts() & (labels_ == coordinate(1, 3)), -(share() * weight()), 0);
   }
 
-  void write_weight_gradient(const Tensor& log_probabilities) const {
-    Expr slope = -picked(log_probabilities);
-    if (reduction_ == "mean") {
-      // The weights are in the divisor too.
-      const Expr loss = where(counts(), slope * weight(), 0);
-      slope = slope - c_->reduced({}, labels_.shape, loss) / total_weight();
-    }
-    const Indexing classes{labels_.shape, where(counts(), labels_, nowhere), {}};
-    c_->scatter(c_->input_gradient(2), 0, classes, share() * slope);
-  }
-
  private:
   Tensor per_label(const Tensor& loss) const {
     return reduction_ == "none" ? loss.reshaped(labels_.shape) : loss;
@@ -81,7 +70,6 @@ class Likelihood {
 void likelihood_backward(Context& c) {
   const Likelihood loss(c);
   c.map(loss.by_class(c.input_gradient(0)), loss.gradient());
-  loss.write_weight_gradient(c.input(0));
 }
 
 Tensor log_probabilities(Context& c, const Likelihood& loss) {
@@ -101,7 +89,6 @@ void cross_entropy_backward(Context& c) {
   const Tensor logs = log_probabilities(c, loss);
   const Expr of_logs = loss.gradient() + loss.by_class(c.output_gradient(1));
   c.map(loss.by_class(c.input_gradient(0)), log_softmax_gradient(c, logs.shape, logs, of_logs, 1));
-  loss.write_weight_gradient(logs);
 }
 
 }  // namespace

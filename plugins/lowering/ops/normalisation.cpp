@@ -13,12 +13,6 @@ struct Grouping {
   bool is_centred = true;
 };
 
-/// What the gradients of outputs made from the statistics add to dx: (offset + slope * z) / count.
-struct StatisticsGradient {
-  Expr offset;
-  Expr slope;
-};
-
 class Normalisation {
  public:
   /// The variance takes a second pass, since E[x^2] - E[x]^2 cancels when the mean is large.
@@ -44,9 +38,6 @@ class Normalisation {
 
   Tensor regrouped(const Tensor& tensor) const { return tensor.reshaped(grouping_.shape); }
   Tensor statistic(const Tensor& tensor) const { return tensor.reshaped(grouping_.statistics); }
-  Tensor sums(const Expr& term) const {
-    return c_->reduced(grouping_.statistics, grouping_.shape, to_real(term));
-  }
 
   void forward() const {
     const Expr scaled = normalised() * parameter(c_->input(1));
@@ -58,22 +49,23 @@ class Normalisation {
     c_->sum(parameter(c_->input_gradient(2)), grouping_.shape, dy());
   }
 
-  void backward(const std::optional<StatisticsGradient>& extra = std::nullopt) const {
+  void backward() const {
     parameter_gradients();
     const Expr z = normalised();
     const Expr h = scaled_gradient();
     const Tensor total = grouping_.is_centred ? c_->temporary(grouping_.statistics) : Tensor();
     const Tensor moment = c_->temporary(grouping_.statistics);
     c_->reduce(grouping_.shape, {{total, h}, {moment, h * z}});
-    Expr dx = (h - total / count() - z * (moment / count())) * inverse_deviation();
-    if (extra) {
-      dx = c_->evaluate(grouping_.shape, dx) + (extra->offset + extra->slope * z) / count();
-    }
-    c_->map(regrouped(c_->input_gradient(0)), dx);
+    c_->map(regrouped(c_->input_gradient(0)),
+            (h - total / count() - z * (moment / count())) * inverse_deviation());
   }
 
  private:
   Tensor dy() const { return regrouped(c_->output_gradient(0)); }
+
+  Tensor sums(const Expr& term) const {
+    return c_->reduced(grouping_.statistics, grouping_.shape, term);
+  }
 
   Tensor parameter(const Tensor& tensor) const {
     return grouping_.parameters ? tensor.reshaped(*grouping_.parameters) : tensor;
@@ -159,12 +151,6 @@ void layer(Context& c) {
   c.map({{c.output(1), n.mean()}, {c.output(2), n.inverse_deviation()}});
 }
 
-void layer_backward(Context& c) {
-  const Normalisation n(c, by_layer(c.call()));
-  if (!c.output_gradient(1) && !c.output_gradient(2)) return n.backward();
-  n.backward({{c.output_gradient(1), -(c.output_gradient(2) * square(n.inverse_deviation()))}});
-}
-
 // ---- BatchNormalization
 // --------------------------------------------------------------------------
 
@@ -193,34 +179,18 @@ void batch(Context& c) {
          {n.statistic(c.output(2)), running(c.input(4), n.variance())}});
 }
 
-void inference_backward(Context& c) {
-  const Normalisation n(c, by_channel(c.call()), c.input(3), c.input(4));
-  const Expr h = n.scaled_gradient();
-  n.parameter_gradients();
-  c.map(n.regrouped(c.input_gradient(0)), h * n.inverse_deviation());
-  c.map(n.statistic(c.input_gradient(3)), -(n.sums(h) * n.inverse_deviation()));
-  c.map(n.statistic(c.input_gradient(4)),
-        -0.5 * n.sums(h * n.normalised()) * square(n.inverse_deviation()));
-}
-
 void batch_backward(Context& c) {
-  if (!flag(c.call(), "training_mode")) return inference_backward(c);
-  const Normalisation n(c, by_channel(c.call()));
-  const double momentum = c.call().real("momentum");
-  const Tensor of_mean = n.statistic(c.output_gradient(1));
-  const Tensor of_variance = n.statistic(c.output_gradient(2));
-  c.map({{n.statistic(c.input_gradient(3)), of_mean * momentum},
-         {n.statistic(c.input_gradient(4)), of_variance * momentum}});
-  if (!of_mean && !of_variance) return n.backward();
-  n.backward(
-      {{of_mean * (1 - momentum), of_variance * (2 - 2 * momentum) / n.inverse_deviation()}});
+  if (flag(c.call(), "training_mode")) return Normalisation(c, by_channel(c.call())).backward();
+  const Normalisation n(c, by_channel(c.call()), c.input(3), c.input(4));
+  n.parameter_gradients();
+  c.map(n.regrouped(c.input_gradient(0)), n.scaled_gradient() * n.inverse_deviation());
 }
 
 }  // namespace
 
 void add_normalisation_ops(Catalogue& ops) {
   ops["BatchNormalization"] = {batch_type, batch, batch_backward};
-  ops["LayerNormalization"] = {layer_type, layer, layer_backward};
+  ops["LayerNormalization"] = {layer_type, layer, simple(by_layer).backward};
   ops["RMSNormalization"] = simple(by_uncentred_layer);
   ops["RMSNormalization"].infer = [](const CallView& call) {
     return OutputTypes{{call.input(1).dtype(), call.input(0).shape(), {}}};

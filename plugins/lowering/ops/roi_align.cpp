@@ -114,7 +114,6 @@ class RoiPooling {
     // Boxes overlap, so only the channels are independent.
     c_->scatter(c_->input_gradient(0), 0, {shape_, chosen, {1}},
                 per_bin(c_->output_gradient(0)) * weight());
-    c_->map(c_->input_gradient(1), 0);
   }
 
  private:
