@@ -212,9 +212,11 @@ Op definition() {
           "qk_matmul_output takes no gradient.",
       .allowance =
           "The scores' sums of products, carried through Softmax's allowance into the sums with V. "
-          "The weights and their gradient may be rounded to the storage type, as matrix units "
-          "need, and the gradient may use the stored Y. A softmax_precision narrower than the "
-          "compute type rounds what enters and leaves the softmax.",
+          "What enters and leaves the softmax may be rounded to softmax_precision, which by "
+          "default "
+          "is the type of Q. The weights and their gradient may be rounded to the storage type, as "
+          "matrix units need, and the gradient may use the stored Y. On random data these errors "
+          "grow with the root of the count.",
       .inputs = {input("Q", types::floating).differentiable(),
                  input("K", types::floating).like(query).differentiable(),
                  input("V", types::floating).differentiable(),

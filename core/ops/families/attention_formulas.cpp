@@ -1,7 +1,9 @@
 #include "core/ops/families/attention_formulas.hpp"
 
 #include <array>
+#include <optional>
 
+#include "core/ops/families/carried_error.hpp"
 #include "core/ops/families/softmax_row.hpp"
 #include "core/ops/sum.hpp"
 
@@ -19,6 +21,25 @@ Bounded narrowed(const Bounded& x, const FloatFormat& format) {
     lost = x.arithmetic->flushes_subnormals ? size : std::min(size, format.min_subnormal() / 2);
   }
   return widened(x, format.unit_roundoff() * (size + x.error) + lost);
+}
+
+// Σ weights[j] · rows[j][d]
+Bounded weighted_sum(const Arithmetic& arithmetic, const std::vector<Bounded>& weights,
+                     const std::vector<const double*>& rows, int64_t d) {
+  const int64_t count = std::ssize(weights);
+  // The weights may share an error, as an offset or as a factor.
+  CarriedError offset;
+  CarriedError factor;
+  for (int64_t j = 0; j < count; ++j) {
+    offset.add(weights[j].error * rows[j][d]);
+    factor.add(std::copysign(weights[j].error, weights[j].value) * rows[j][d]);
+  }
+  const double carried = std::max(offset.bound(arithmetic.sums), factor.bound(arithmetic.sums));
+  if (!std::isfinite(carried)) {
+    return sum(arithmetic, count, [&](int64_t j) { return weighted(weights[j], rows[j][d]); });
+  }
+  return widened(sum(arithmetic, count, [&](int64_t j) { return weights[j].value * rows[j][d]; }),
+                 carried);
 }
 
 // The keys or the values, past and new, by their position in the present cache.
@@ -82,7 +103,8 @@ struct Scores {
   std::array<std::vector<Bounded>, 4> stages;
   // The weights as they enter the product with V.
   std::vector<Bounded> weights;
-  bool is_nan = false;
+  // Each element of Y, where V has no say: the weights are NaN, or the query sees no key.
+  std::optional<Bounded> decided;
 };
 
 class Formulas {
@@ -207,9 +229,9 @@ Scores Formulas::score(const Block& block, const Query& at) const {
 }
 
 void Formulas::normalise(Scores& scores) const {
-  const FloatFormat format = call_.has("softmax_precision")
-                                 ? format_of(call_.dtype("softmax_precision"))
-                                 : arithmetic_.compute;
+  const FloatFormat format =
+      format_of(call_.has("softmax_precision") ? call_.dtype("softmax_precision")
+                                               : call_.input(query).dtype());
   const bool narrows = format.digits < arithmetic_.compute.digits;
   std::vector<Bounded> logits = scores.stages[biased];
   bool sees_any = false;
@@ -219,14 +241,19 @@ void Formulas::normalise(Scores& scores) const {
     sees_any = sees_any || logit.value != -unbounded;
   }
   const SoftmaxRow row(arithmetic_, std::move(logits));
-  scores.is_nan = sees_any && std::isnan(row.probability(0).value);
+  const Bounded unsure_zero{0, unbounded, &arithmetic_};
+  if (!sees_any) {
+    scores.decided = unsure_zero;
+  } else if (std::isnan(row.probability(0).value)) {
+    scores.decided = row.probability(0);
+  }
   const FloatFormat value_format = format_of(call_.input(value).dtype());
   scores.weights.resize(sizes_.keys);
   for (int64_t j = 0; j < sizes_.keys; ++j) {
     Bounded p = row.probability(j);
     // With no key to see, libraries give 0 or NaN, and so they do for the hidden keys of a NaN row.
     const bool hidden = scores.stages[biased][j].value == -unbounded;
-    if (!sees_any || (scores.is_nan && hidden)) p = {0, unbounded, &arithmetic_};
+    if (!sees_any || (scores.decided && hidden)) p = unsure_zero;
     if (narrows) p = narrowed(p, format);
     scores.stages[normalised][j] = p;
     scores.weights[j] = narrowed(p, value_format);
@@ -249,12 +276,9 @@ void Formulas::forward(Expectation& y) const {
     for (const Query& at : block.queries) {
       const Scores scores = score(block, at);
       for (int64_t d = 0; d < sizes_.v.size; ++d) {
-        Bounded output = sum(arithmetic_, sizes_.keys, [&](int64_t j) {
-          // One NaN weight decides the sum, whatever becomes of the hidden keys.
-          const bool skipped = scores.is_nan && scores.weights[j].value == 0;
-          return skipped ? Bounded() : weighted(scores.weights[j], block.values[j][d]);
-        });
-        y[0].set(at.y_start + d, widened(output, sizes_.keys == 0 ? unbounded : 0));
+        y[0].set(at.y_start + d, scores.decided
+                                     ? *scores.decided
+                                     : weighted_sum(arithmetic_, scores.weights, block.values, d));
       }
       for (int64_t j = 0; call_.wants_output(3) && j < sizes_.keys; ++j) {
         y[3].set(at.scores_start + j, scores.stages[shown][j]);
@@ -275,12 +299,15 @@ std::vector<Bounded> Formulas::logit_gradient(const Block& block, const Scores& 
         sum(arithmetic_, width, [&](int64_t d) { return dy[d] * block.values[j][d]; });
   }
   // Blockwise kernels find Σ weight · its gradient as Σ dy · Y, from the stored Y.
-  const Bounded through_output = sum(arithmetic_, width, [&](int64_t d) {
-    const Bounded output = sum(arithmetic_, sizes_.keys, [&](int64_t j) {
+  std::vector<Bounded> outputs(width);
+  std::vector<const double*> incoming(width);
+  for (int64_t d = 0; d < width; ++d) {
+    outputs[d] = stored(sum(arithmetic_, sizes_.keys, [&](int64_t j) {
       return scores.weights[j].value * block.values[j][d];
-    });
-    return weighted(stored(output), dy[d]);
-  });
+    }));
+    incoming[d] = dy + d;
+  }
+  const Bounded through_output = weighted_sum(arithmetic_, outputs, incoming, 0);
   return softmax_gradient(arithmetic_, scores.weights, weight_gradient, through_output.error);
 }
 
@@ -295,8 +322,7 @@ void Formulas::set_cache_gradient(const Cache& cache, const Block& block, const 
     for (int64_t i = 0; i < count; ++i) column[i] = factors[i][j];
     const Cache::Row to = cache.row(block.sample, block.head, j);
     for (int64_t d = 0; d < cache.width(); ++d) {
-      const Bounded own =
-          sum(arithmetic_, count, [&](int64_t i) { return weighted(column[i], rows[i][d]); });
+      const Bounded own = weighted_sum(arithmetic_, column, rows, d);
       const double passed = incoming[(first_row + j) * cache.width() + d];
       dx[to.input].set(to.start + d, passed == 0 ? own : stored(own) + call_.read(passed));
     }
@@ -325,10 +351,10 @@ void Formulas::backward(const Operands& dy, Expectation& dx) const {
         g = g * scale_;
       }
       for (int64_t d = 0; d < sizes_.q.size; ++d) {
-        dx[query].set(at.q_start + d, sum(arithmetic_, sizes_.keys, [&](int64_t j) {
-                        return weighted(gradient[j], block.keys[j][d]);
-                      }));
+        dx[query].set(at.q_start + d, weighted_sum(arithmetic_, gradient, block.keys, d));
       }
+      // They are computed again from the forward pass's total, which may be of rounded weights.
+      for (Bounded& weight : scores.weights) weight = narrowed(weight, arithmetic_.storage);
       weights.push_back(std::move(scores.weights));
       product_gradients.push_back(std::move(gradient));
     }

@@ -1,6 +1,7 @@
 // The normalisations. They differ in which elements form a group, and in how scale and bias spread.
 #include "core/ops/constraints.hpp"
 #include "core/ops/draw.hpp"
+#include "core/ops/families/carried_error.hpp"
 #include "core/ops/families/families.hpp"
 #include "core/ops/families/standardise.hpp"
 #include "core/ops/sum.hpp"
@@ -66,13 +67,16 @@ void forward(const Call& call, const Norm& norm, Expected& y,
 std::vector<Bounded> scale_gradient(const Call& call, const Norm& norm,
                                     const std::vector<Standardiser>& groups, const Tensor& dy) {
   const int64_t count = call.input(scale_input).size();
-  std::vector<double> shared(count);
+  std::vector<CarriedError> offsets;
+  std::vector<CarriedError> factors;
   std::vector<Bounded> gradient = sums(call.arithmetic, count, [&](const auto& add) {
-    std::fill(shared.begin(), shared.end(), 0);
+    offsets.assign(count, {});
+    factors.assign(count, {});
     for (int64_t g = 0; g < std::ssize(groups); ++g) {
       const Slice x = norm.groups.of(call.input(0), g);
       for (int64_t k = 0; k < x.size();) {
-        // A run of elements with one scale.
+        // A run of elements with one scale, over which the errors of the statistics cancel as dy
+        // does.
         const int64_t j = norm.scale_index(x.index(k));
         double sum_of_dy = 0;
         double sum_of_terms = 0;
@@ -82,11 +86,15 @@ std::vector<Bounded> scale_gradient(const Call& call, const Norm& norm,
           sum_of_dy += dy[x.index(k)];
           sum_of_terms += term.value;
         } while (++k < x.size() && norm.scale_index(x.index(k)) == j);
-        shared[j] += groups[g].shared_error(sum_of_dy, sum_of_terms);
+        offsets[j].add(groups[g].shared_offset() * sum_of_dy);
+        factors[j].add(groups[g].shared_factor() * sum_of_terms);
       }
     }
   });
-  for (int64_t j = 0; j < count; ++j) gradient[j] = widened(gradient[j], shared[j]);
+  const SumBound bound = call.arithmetic.sums;
+  for (int64_t j = 0; j < count; ++j) {
+    gradient[j] = widened(gradient[j], offsets[j].bound(bound) + factors[j].bound(bound));
+  }
   return gradient;
 }
 

@@ -88,8 +88,7 @@ Bounded Standardiser::scaled(const Bounded& z, double scale, double bias) const 
 std::vector<Bounded> Standardiser::input_gradient(const Slice& x,
                                                   const std::vector<double>& h) const {
   const Arithmetic& arithmetic = *arithmetic_;
-  const double u_stored = arithmetic.storage.unit_roundoff();
-  const double sd_error = sd_error_ + u_stored;
+  const double sd_error = shared_factor();
   std::vector<Bounded> dx(x.size());
   if (!measured_) {
     for (int64_t k = 0; k < x.size(); ++k) {
@@ -101,7 +100,7 @@ std::vector<Bounded> Standardiser::input_gradient(const Slice& x,
   const auto count = static_cast<double>(x.size());
   const auto total = [&](const auto& term) { return sum(arithmetic, x.size(), term); };
   const auto z_error = [&](int64_t k) {
-    return centring_error(x[k]) + std::abs(z_of(x[k])) * sd_error + u_stored * offset_;
+    return centring_error(x[k]) + std::abs(z_of(x[k])) * sd_error + shared_offset();
   };
   const Bounded h_sum = centred_ ? total([&](int64_t k) { return h[k]; }) : 0;
   const Bounded hz_sum = total([&](int64_t k) { return h[k] * z_of(x[k]); });
@@ -127,11 +126,6 @@ std::vector<Bounded> Standardiser::input_gradient(const Slice& x,
     if (!std::isfinite(r) && !holds_nan) dx[k].error = unbounded;
   }
   return dx;
-}
-
-double Standardiser::shared_error(double sum_of_dy, double sum_of_dy_z) const {
-  const double u_stored = arithmetic_->storage.unit_roundoff();
-  return std::abs(sum_of_dy_z) * (sd_error_ + u_stored) + std::abs(sum_of_dy) * u_stored * offset_;
 }
 
 Bounded Standardiser::scale_gradient_term(double x, double dy) const {

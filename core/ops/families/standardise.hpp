@@ -35,10 +35,11 @@ class Standardiser {
 
   /// The gradient of x from h = scale · dy, for a backend that stored the mean and 1/sd.
   std::vector<Bounded> input_gradient(const Slice& x, const std::vector<double>& h) const;
-  /// What the statistics add to the error of Σ dy · z over a part of the group. They are the same
-  /// for each term, so this is far less than the sum of the terms' errors.
-  double shared_error(double sum_of_dy, double sum_of_dy_z) const;
-  /// A term dy · z of that sum, with the error that is its own.
+  /// Every z of the group shares these two errors of the stored statistics: one that is added to
+  /// it, and one that is relative.
+  double shared_offset() const { return arithmetic_->storage.unit_roundoff() * offset_; }
+  double shared_factor() const { return arithmetic_->storage.unit_roundoff() + sd_error_; }
+  /// dy · z, with the rest of its error.
   Bounded scale_gradient_term(double x, double dy) const;
 
  private:
