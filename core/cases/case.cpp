@@ -41,6 +41,11 @@ const OutputSpec* Case::find_output(const Wire& wire) const {
   return found == outputs.end() ? nullptr : &*found;
 }
 
+bool Case::has_vendor_op() const {
+  return std::any_of(nodes.begin(), nodes.end(),
+                     [](const NodeSpec& spec) { return spec.node.definition == nullptr; });
+}
+
 bool Case::has_gradients() const {
   return std::any_of(inputs.begin(), inputs.end(),
                      [](const auto& input) { return input && input->gradient; });

@@ -93,6 +93,7 @@ struct Case {
     return tolerances.at(static_cast<size_t>(precision));
   }
   const OutputSpec* find_output(const Wire& wire) const;
+  bool has_vendor_op() const;
   /// Whether some input has `grad`.
   bool has_gradients() const;
   /// Those that it lists; or only fp32, if no tensor follows the precision.

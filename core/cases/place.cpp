@@ -8,8 +8,8 @@
 
 namespace opconform {
 
-void Place::fail(const std::string& cause) const {
-  if (!document) throw CaseError(cause);
+std::string Place::describe(const std::string& cause) const {
+  if (!document) return cause;
   const std::string& text = document->text;
   size_t line = 1;
   size_t column = 1;
@@ -22,8 +22,8 @@ void Place::fail(const std::string& cause) const {
     }
   }
   const std::string path = json::path_to(document->root, offset);
-  throw CaseError(fmt::format("{}:{}:{}: {}{}{}", document->path, line, column, path,
-                              path.empty() ? "" : ": ", cause));
+  return fmt::format("{}:{}:{}: {}{}{}", document->path, line, column, path,
+                     path.empty() ? "" : ": ", cause);
 }
 
 std::string read_file(const std::string& path, size_t limit) {

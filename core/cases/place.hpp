@@ -26,7 +26,9 @@ struct Place {
   std::shared_ptr<const Document> document;
   size_t offset = 0;
 
-  [[noreturn]] void fail(const std::string& cause) const;
+  /// The text of a CaseError here.
+  std::string describe(const std::string& cause) const;
+  [[noreturn]] void fail(const std::string& cause) const { throw CaseError(describe(cause)); }
 };
 
 /// The whole of a file of at most `limit` bytes. Throws std::runtime_error with the reason alone.

@@ -1,0 +1,114 @@
+#include "core/cli/settings.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <tbb/info.h>
+
+#include "core/cases/names.hpp"
+#include "core/cli/installation.hpp"
+
+namespace opconform::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string label_for(const fs::path& library) {
+  const std::string name = library.filename();
+  return name.substr(0, name.find(".so"));
+}
+
+PluginChoice choose_plugin(const std::string& word, bool named) {
+  // A path may have an "=" of its own, but then a "/" comes first.
+  const size_t equals = word.find('=');
+  const bool has_label = equals < word.find('/') && !fs::is_regular_file(word);
+  const std::string target = has_label ? word.substr(equals + 1) : word;
+  if (target.empty() || (has_label && equals == 0)) {
+    throw std::invalid_argument(
+        fmt::format("--plugin takes [LABEL=]NAME_OR_PATH, not \"{}\"", word));
+  }
+  fs::path path = bundled_plugin(target);
+  if (target.find('/') != std::string::npos || target.find(".so") != std::string::npos) {
+    path = fs::absolute(target).lexically_normal();
+  } else if (named && !fs::exists(path)) {
+    throw std::invalid_argument(unknown_word("plugin", target, bundled_plugin_names()) +
+                                " (give any other by its path)");
+  }
+  return {has_label ? word.substr(0, equals) : label_for(path), path, {}, named};
+}
+
+void give_option(const std::string& word, std::vector<PluginChoice>& plugins) {
+  const size_t equals = word.find('=');
+  if (equals == std::string::npos || equals == 0) {
+    throw std::invalid_argument(fmt::format("--option takes [LABEL.]KEY=VALUE, not \"{}\"", word));
+  }
+  const wire::Option option{word.substr(0, equals), word.substr(equals + 1)};
+  PluginChoice* addressee = nullptr;
+  std::vector<std::string> labels;
+  for (PluginChoice& plugin : plugins) {
+    labels.push_back(plugin.label);
+    const bool is_longer = addressee == nullptr || plugin.label.size() > addressee->label.size();
+    if (option.key.starts_with(plugin.label + ".") && is_longer) addressee = &plugin;
+  }
+  if (addressee != nullptr) {
+    addressee->options.push_back({option.key.substr(addressee->label.size() + 1), option.value});
+  } else if (const size_t dot = option.key.find('.'); dot != std::string::npos) {
+    throw std::invalid_argument("--option: " +
+                                unknown_word("label", option.key.substr(0, dot), labels));
+  } else {
+    for (PluginChoice& plugin : plugins) plugin.options.push_back(option);
+  }
+}
+
+}  // namespace
+
+std::vector<PluginChoice> choose_plugins(const PluginOptions& options,
+                                         const std::vector<std::string>& defaults) {
+  const bool named = !options.plugins.empty();
+  std::vector<PluginChoice> plugins;
+  for (const std::string& word : named ? options.plugins : defaults) {
+    PluginChoice plugin = choose_plugin(word, named);
+    if (std::ranges::count(plugins, plugin.label, &PluginChoice::label) > 0) {
+      throw std::invalid_argument(
+          fmt::format("two plugins are called {}; tell them apart with --plugin LABEL=NAME_OR_PATH",
+                      plugin.label));
+    }
+    plugins.push_back(std::move(plugin));
+  }
+  for (const std::string& word : options.options) give_option(word, plugins);
+  return plugins;
+}
+
+std::vector<Precision> choose_precisions(const CaseOptions& options) {
+  std::vector<Precision> asked;
+  for (const std::string& word : options.precisions) asked.push_back(parse_precision(word));
+  std::vector<Precision> chosen;
+  for (const Precision precision : all_precisions) {
+    if (asked.empty() || std::ranges::count(asked, precision) > 0) chosen.push_back(precision);
+  }
+  return chosen;
+}
+
+int choose_jobs(const CaseOptions& options) {
+  return options.jobs > 0 ? options.jobs : tbb::info::default_concurrency();
+}
+
+Plan plan_cases(const CaseOptions& options) {
+  Selection selection = options.selection;
+  for (std::string& op : selection.ops) {
+    if (!is_vendor_op(op)) op = parse_op(op).name;
+  }
+  return make_plan(options.paths.empty() ? std::vector{bundled_cases().string()} : options.paths,
+                   selection);
+}
+
+RunSettings run_settings(const RunOptions& options) {
+  return {.plugins = choose_plugins(options.plugins, {"reference", "cpu", "opencl"}),
+          .precisions = choose_precisions(options.cases),
+          .worker_command = {worker_path()},
+          .jobs = choose_jobs(options.cases),
+          .timeout = Seconds(options.timeout),
+          .seed = options.cases.seed};
+}
+
+}  // namespace opconform::cli

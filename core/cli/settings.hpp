@@ -1,0 +1,18 @@
+// From options as typed to what the runner takes. Bad usage throws std::invalid_argument.
+#pragma once
+
+#include "core/cli/commands.hpp"
+#include "core/runner/runner.hpp"
+
+namespace opconform::cli {
+
+/// `defaults` are taken if no plugin is named.
+std::vector<PluginChoice> choose_plugins(const PluginOptions& options,
+                                         const std::vector<std::string>& defaults);
+std::vector<Precision> choose_precisions(const CaseOptions& options);
+int choose_jobs(const CaseOptions& options);
+Plan plan_cases(const CaseOptions& options);
+
+RunSettings run_settings(const RunOptions& options);
+
+}  // namespace opconform::cli

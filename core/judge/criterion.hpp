@@ -1,0 +1,60 @@
+// The rule by which one element of an output or gradient passes.
+#pragma once
+
+#include <vector>
+
+#include "core/ops/expected.hpp"
+#include "core/ops/tolerance.hpp"
+
+namespace opconform {
+
+/// What the case asks and what the backend has declared.
+struct Standard {
+  Tolerance tolerance;
+  bool strict = false;
+  FloatFormat compute = fp32_format;
+  std::vector<DType> flushed_dtypes;
+};
+
+struct ElementVerdict {
+  bool judged = true;
+  bool accepted = true;
+  double error = 0;
+  double allowed = 0;
+};
+
+/// Refers to its tensors, which must outlive it.
+class Criterion {
+ public:
+  /// `typed` replaces the reference's values under an explicit tolerance.
+  Criterion(const Expected& reference, const Standard& standard, const Tensor* typed = nullptr);
+
+  /// `got` has the reference's shape, and is floating if the reference is.
+  ElementVerdict judge(int64_t i, const Tensor& got) const;
+
+  const Expected& reference() const { return reference_; }
+  const Tensor& expected() const { return expected_; }
+  bool is_derived() const { return tolerance_.is_derived(); }
+  /// Whether elements must equal the expected value as rounded.
+  bool is_exact() const;
+
+ private:
+  ElementVerdict judge_integer(int64_t i, const Tensor& got) const;
+  ElementVerdict judge_real(int64_t i, double got) const;
+  double allowed_around(int64_t i, double value) const;
+  bool is_overflow(int64_t i, double got) const;
+  bool is_in_leeway(int64_t i, double got) const;
+
+  const Expected& reference_;
+  const Tensor& expected_;
+  Tolerance tolerance_;
+  bool strict_;
+  bool flushes_;
+  FloatFormat storage_;
+  FloatFormat compute_;
+  double largest_expected_ = 0;
+  /// Those that apply, by index.
+  std::vector<Leeway> leeway_;
+};
+
+}  // namespace opconform

@@ -1,0 +1,66 @@
+#include <fmt/core.h>
+
+#include "core/report/escape.hpp"
+#include "core/report/report.hpp"
+#include "core/report/text.hpp"
+#include "core/results/report_folder.hpp"
+
+namespace opconform {
+namespace {
+
+// Whatever is neither a pass nor held against anyone is skipped, which no CI counts as a pass.
+const char* element_for(Verdict verdict) {
+  if (verdict == Verdict::unsupported || verdict == Verdict::inconclusive) return "skipped";
+  return verdict == Verdict::fail || verdict == Verdict::flaky ? "failure" : "error";
+}
+
+std::string attribute(std::string_view text) { return escape_markup(printable(text)); }
+
+void write_case(const Result& result, std::ostream& out) {
+  const std::string group =
+      result.plugin && result.precision ? *result.plugin + "." + *result.precision : "cases";
+  out << fmt::format(R"(  <testcase classname="{}" name="{}")", attribute(group),
+                     attribute(result.case_name));
+  if (result.verdict == Verdict::pass) {
+    out << "/>\n";
+    return;
+  }
+  const std::string_view element = element_for(result.verdict);
+  if (element == "skipped") {
+    out << fmt::format("><skipped message=\"{}: {}\"/></testcase>\n", name_of(result.verdict),
+                       attribute(result.message));
+    return;
+  }
+  out << fmt::format("><{0} type=\"{1}\" message=\"{2}\">{3}</{0}></testcase>\n", element,
+                     name_of(result.verdict), attribute(result.message),
+                     escape_markup(details_of(result)));
+}
+
+}  // namespace
+
+void write_junit(const Report& report, std::ostream& out) {
+  // A run that cannot be trusted must be red even where every result is skipped or missing.
+  std::vector<Result> run_errors;
+  Counts counts = report.tally.all();
+  for (size_t i = 0; counts[Verdict::invalid] == 0 && i < report.conclusion.problems.size(); ++i) {
+    run_errors.push_back({.case_name = fmt::format("the run can be trusted ({})", i + 1),
+                          .verdict = Verdict::error,
+                          .message = report.conclusion.problems[i]});
+    counts.add(Verdict::error);
+  }
+  std::map<std::string_view, int64_t> by_element;
+  for (const Verdict verdict : all_verdicts) {
+    if (verdict != Verdict::pass) by_element[element_for(verdict)] += counts[verdict];
+  }
+  const std::string totals = fmt::format(
+      R"(name="opconform" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3f}")",
+      counts.total(), by_element["failure"], by_element["error"], by_element["skipped"],
+      report.run.seconds);
+  out << "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites " << totals << ">\n<testsuite "
+      << totals << ">\n";
+  for (const Result& result : run_errors) write_case(result, out);
+  for_each_result(report.folder, [&](const Result& result) { write_case(result, out); });
+  out << "</testsuite>\n</testsuites>\n";
+}
+
+}  // namespace opconform

@@ -1,0 +1,41 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/report/escape.hpp"
+#include "core/report/report.hpp"
+#include "core/report/text.hpp"
+
+namespace opconform {
+namespace {
+
+// A summary is pasted into a pull request or a chat, which limit its size.
+constexpr size_t most_listed = 50;
+
+}  // namespace
+
+void write_markdown(const Report& report, std::ostream& out) {
+  out << "# opconform\n\n**" << report.conclusion.headline << "**\n\n";
+  for (const std::string& problem : report.conclusion.problems)
+    out << "- Error: " << escape_markdown(problem) << '\n';
+  for (const std::string& warning : report.run.warnings)
+    out << "- Warning: " << escape_markdown(warning) << '\n';
+  out << '\n' << to_markdown(verdict_table(report.run, report.tally));
+  out << '\n' << to_markdown(plugin_table(report.run.plugins));
+  out << fmt::format("\n{} cases, seed {}, started {}, {:.1f} s.\n", report.run.case_count,
+                     report.run.seed, escape_markdown(report.run.started), report.run.seconds);
+  if (report.listed.empty()) return;
+
+  const size_t shown = std::min(report.listed.size(), most_listed);
+  Table table{{"verdict", "case", "what"}};
+  for (size_t i = 0; i < shown; ++i) {
+    const Result& result = report.listed[i];
+    table.push_back({std::string(name_of(result.verdict)), title_of(result), result.message});
+  }
+  out << "\n## To look at\n";
+  out << '\n' << to_markdown(table);
+  const size_t rest = report.listed.size() - shown + report.unlisted;
+  if (rest > 0) out << fmt::format("\n{} more are in results.jsonl.\n", rest);
+}
+
+}  // namespace opconform

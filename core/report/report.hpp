@@ -1,0 +1,37 @@
+// junit.xml, summary.md and index.html, made from a folder's run.json and results.jsonl.
+#pragma once
+
+#include <filesystem>
+#include <ostream>
+#include <vector>
+
+#include "core/results/tally.hpp"
+
+namespace opconform {
+
+struct Report {
+  /// Reads the folder. Throws std::runtime_error.
+  explicit Report(std::filesystem::path report_folder);
+
+  std::filesystem::path folder;
+  RunRecord run;
+  Tally tally;
+  Conclusion conclusion;
+  /// Results that need attention: invalid cases, findings and then inconclusive ones, by name.
+  /// A page can hold only so many, and `unlisted` counts the rest.
+  std::vector<Result> listed;
+  int64_t unlisted = 0;
+};
+
+void write_junit(const Report& report, std::ostream& out);
+void write_markdown(const Report& report, std::ostream& out);
+void write_html(const Report& report, std::ostream& out);
+
+/// Writes all three into the folder.
+void write_reports(const std::filesystem::path& folder);
+/// So that a run which is cut off leaves no earlier run's pages beside its own results.
+void remove_reports(const std::filesystem::path& folder);
+
+inline constexpr const char* html_report_name = "index.html";
+
+}  // namespace opconform

@@ -1,0 +1,111 @@
+#include "core/report/terminal.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <cstdio>
+#include <cstdlib>
+#include <sstream>
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "core/report/escape.hpp"
+#include "core/report/text.hpp"
+
+namespace opconform {
+namespace {
+
+constexpr int64_t most_shown = 25;
+constexpr std::string_view red = "31";
+constexpr std::string_view green = "32";
+constexpr std::string_view yellow = "33";
+
+bool is_capable_terminal(int descriptor) {
+  const char* kind = std::getenv("TERM");
+  return isatty(descriptor) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+size_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+std::string coloured(bool enabled, std::string_view colour, const std::string& text) {
+  return enabled ? fmt::format("\033[1;{}m{}\033[0m", colour, text) : text;
+}
+
+// A closed or full output must not end a run whose results are going to files.
+void print(std::FILE* stream, const std::string& text) {
+  std::fwrite(text.data(), 1, text.size(), stream);
+  std::fflush(stream);
+}
+
+}  // namespace
+
+Terminal::Terminal(int64_t case_count)
+    : case_count_(case_count),
+      has_bar_(is_capable_terminal(STDERR_FILENO)),
+      has_colour_(is_capable_terminal(STDOUT_FILENO) && std::getenv("NO_COLOR") == nullptr) {}
+
+void Terminal::warn(const std::string& message) {
+  erase_bar();
+  print(stderr, "warning: " + printable(message) + '\n');
+}
+
+void Terminal::show(const Result& result) {
+  if (result.verdict == Verdict::invalid) {
+    // One mistake gives a result for each plugin, and often for each combination of `vary`.
+    if (result.message == last_invalid_ || ++invalid_ > most_shown) return;
+    last_invalid_ = result.message;
+    erase_bar();
+    print(stderr,
+          fmt::format("{} (case {})\n", printable(result.message), printable(result.case_name)));
+    return;
+  }
+  if (!is_finding(result.verdict) || ++findings_ > most_shown) return;
+  erase_bar();
+  std::string verdict(name_of(result.verdict));
+  std::ranges::transform(verdict, verdict.begin(), [](char c) { return std::toupper(c); });
+  std::string text = coloured(has_colour_, red, verdict) + " " + printable(title_of(result)) + '\n';
+  std::istringstream details(details_of(result));
+  for (std::string line; std::getline(details, line);) text += "  " + line + '\n';
+  print(stdout, text + '\n');
+}
+
+void Terminal::case_finished(const Counts& so_far) {
+  ++cases_done_;
+  const auto now = std::chrono::steady_clock::now();
+  if (!has_bar_ || (bar_is_drawn_ && now - last_drawn_ < std::chrono::milliseconds(80))) return;
+  constexpr int64_t width = 24;
+  const auto filled = static_cast<size_t>(width * cases_done_ / case_count_);
+  const std::string line = fmt::format("[{:<{}}] {}/{} cases  {}", std::string(filled, '#'), width,
+                                       cases_done_, case_count_, to_string(so_far));
+  print(stderr, "\r" + line.substr(0, terminal_width() - 1) + "\033[K");
+  bar_is_drawn_ = true;
+  last_drawn_ = now;
+}
+
+void Terminal::finish(const RunRecord& run, const Tally& tally, const std::string& page) {
+  erase_bar();
+  const int64_t hidden =
+      std::max<int64_t>(findings_ - most_shown, 0) + std::max<int64_t>(invalid_ - most_shown, 0);
+  std::string text = hidden > 0 ? fmt::format("... and {} more in the report\n\n", hidden) : "";
+  const Conclusion conclusion = conclude(run, tally);
+  std::string_view colour = tally.all()[Verdict::pass] == tally.all().total() ? green : yellow;
+  if (conclusion.outcome != Outcome::clean) colour = red;
+  text += to_text(verdict_table(run, tally)) + '\n';
+  text += coloured(has_colour_, colour, conclusion.headline) +
+          fmt::format(" in {:.1f} s\n", run.seconds);
+  print(stdout, text);
+  for (const std::string& problem : conclusion.problems)
+    print(stderr, "error: " + printable(problem) + '\n');
+  print(stdout, "Report: " + printable(page) + '\n');
+}
+
+void Terminal::erase_bar() {
+  if (bar_is_drawn_) print(stderr, "\r\033[K");
+  bar_is_drawn_ = false;
+}
+
+}  // namespace opconform

@@ -1,0 +1,37 @@
+// What a run prints while it goes, and at its end.
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "core/results/tally.hpp"
+
+namespace opconform {
+
+/// Results go to standard output. Warnings, invalid cases and the progress bar go to standard
+/// error, and the bar only if that is a terminal.
+class Terminal {
+ public:
+  explicit Terminal(int64_t case_count);
+
+  void warn(const std::string& message);
+  /// Prints the first few results that need attention. The reports have them all.
+  void show(const Result& result);
+  void case_finished(const Counts& so_far);
+  void finish(const RunRecord& run, const Tally& tally, const std::string& page);
+
+ private:
+  void erase_bar();
+
+  int64_t case_count_;
+  int64_t cases_done_ = 0;
+  int64_t findings_ = 0;
+  int64_t invalid_ = 0;
+  std::string last_invalid_;
+  bool has_bar_;
+  bool has_colour_;
+  bool bar_is_drawn_ = false;
+  std::chrono::steady_clock::time_point last_drawn_;
+};
+
+}  // namespace opconform

@@ -1,0 +1,126 @@
+#include "core/report/text.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+#include <fmt/format.h>
+
+#include "core/report/escape.hpp"
+
+namespace opconform {
+namespace {
+
+size_t width_of(const std::string& text) {
+  return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
+}
+
+std::string worst_table(const Fault& fault) {
+  Table table{{"at", "expected", "got", "allowed"}};
+  for (const WrongElement& element : fault.worst) {
+    table.push_back(
+        {fmt::format("[{}]", fmt::join(element.at, ", ")), to_string(element.expected, element.got),
+         to_string(element.got, element.expected), fmt::format("{:.3g}", element.allowed)});
+  }
+  return fault.worst.empty() ? "" : to_text(table, "  ");
+}
+
+// Storage types with the same declaration are named together.
+std::string arithmetic_text(const PluginRecord& plugin) {
+  std::map<std::string, std::vector<std::string>> dtypes;
+  for (const auto& [dtype, declared] : plugin.arithmetic) dtypes[declared].push_back(dtype);
+  std::vector<std::string> parts;
+  parts.reserve(dtypes.size());
+  for (const auto& [declared, names] : dtypes) {
+    parts.push_back(dtypes.size() == 1 ? declared
+                                       : fmt::format("{} for {}", declared, fmt::join(names, "/")));
+  }
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+}  // namespace
+
+std::string to_text(const Table& table, const std::string& indent) {
+  std::vector<size_t> widths(table.front().size());
+  for (const auto& row : table) {
+    for (size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], width_of(printable(row[i])));
+  }
+  std::string text;
+  for (const auto& row : table) {
+    std::string line = indent;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string cell = printable(row[i]);
+      line += cell + std::string(widths[i] - width_of(cell) + 2, ' ');
+    }
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+  }
+  return text;
+}
+
+std::string to_markdown(const Table& table) {
+  std::string text;
+  for (const auto& row : table) {
+    for (const std::string& cell : row) text += "| " + escape_markdown(cell) + " ";
+    text += "|\n";
+    if (&row != &table.front()) continue;
+    for (size_t i = 0; i < row.size(); ++i) text += "|---";
+    text += "|\n";
+  }
+  return text;
+}
+
+Table verdict_table(const RunRecord& run, const Tally& tally) {
+  Table table{{"plugin"}};
+  table[0].insert(table[0].end(), run.precisions.begin(), run.precisions.end());
+  table[0].emplace_back("own shapes");
+  for (const PluginRecord& plugin : run.plugins) {
+    const PluginTally& own = tally.plugin(plugin.label);
+    std::vector<std::string>& row = table.emplace_back(std::vector{plugin.label});
+    for (const std::string& precision : run.precisions) {
+      const auto counts = own.by_precision.find(precision);
+      row.push_back(to_string(counts != own.by_precision.end() ? counts->second : Counts{}));
+    }
+    const int64_t passes = own.all[Verdict::pass];
+    const bool is_partial = own.shapes_checked > 0 && own.shapes_checked < passes;
+    row.emplace_back(own.shapes_checked > 0 ? "checked" : "not checked");
+    if (is_partial) row.back() += fmt::format(" in {} of {} passes", own.shapes_checked, passes);
+  }
+  return table;
+}
+
+Table plugin_table(const std::vector<PluginRecord>& plugins) {
+  Table table{{"plugin", "version", "computes in", "device"}};
+  for (const PluginRecord& plugin : plugins) {
+    const bool is_ready = plugin.state == PluginState::ready;
+    const std::string name = is_ready && plugin.name != plugin.label ? plugin.name + " " : "";
+    table.push_back({plugin.label, name + plugin.version, arithmetic_text(plugin),
+                     is_ready ? plugin.device : plugin.reason});
+  }
+  return table;
+}
+
+std::string title_of(const Result& result) {
+  if (!result.plugin || !result.precision) return result.case_name;
+  return fmt::format("{} on {}, {}", result.case_name, *result.plugin, *result.precision);
+}
+
+std::string details_of(const Result& result) {
+  std::string text = printable(result.message) + '\n';
+  for (const Fault& fault : result.faults) {
+    // The message has told of the first.
+    if (&fault != &result.faults.front())
+      text += printable(fault.tensor + ": " + fault.message) + '\n';
+    text += worst_table(fault);
+  }
+  if (!result.log.empty()) text += "the plugin's last output:\n";
+  std::istringstream log(printable_lines(result.log));
+  for (std::string line; std::getline(log, line);) text += "  | " + line + '\n';
+  if (!result.rerun.empty()) text += "rerun: " + printable(result.rerun) + '\n';
+  return text;
+}
+
+bool needs_attention(const Result& result) {
+  return result.verdict != Verdict::pass && result.verdict != Verdict::unsupported;
+}
+
+}  // namespace opconform

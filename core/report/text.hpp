@@ -1,0 +1,31 @@
+// Results as plain text, which the terminal shows as it is and the other reports wrap.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/results/tally.hpp"
+
+namespace opconform {
+
+/// Rows of cells, the first being the heading. Cells are not escaped.
+using Table = std::vector<std::vector<std::string>>;
+
+/// Printable, with columns lined up.
+std::string to_text(const Table& table, const std::string& indent = "");
+std::string to_markdown(const Table& table);
+
+/// Plugin by precision.
+Table verdict_table(const RunRecord& run, const Tally& tally);
+/// What each plugin is, what it ran on, and the arithmetic that it declares.
+Table plugin_table(const std::vector<PluginRecord>& plugins);
+
+/// "conv/dense on cpu, fp16". Not escaped.
+std::string title_of(const Result& result);
+/// The message, the worst elements, the plugin's log and the command to rerun. Printable.
+std::string details_of(const Result& result);
+
+/// Whether reports list the result by itself, and do not only count it.
+bool needs_attention(const Result& result);
+
+}  // namespace opconform

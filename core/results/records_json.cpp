@@ -1,0 +1,215 @@
+#include "core/results/records_json.hpp"
+
+#include <cmath>
+
+#include <nlohmann/json.hpp>
+
+namespace opconform {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::array<std::string_view, 4> state_names{"ready", "no_device", "not_loaded", "failed"};
+
+// Each record lists its keys once, in a `fields` function that both writes and reads it.
+
+template <typename Keys>
+void fields(Keys& keys, WrongElement& element) {
+  keys.always("at", element.at);
+  keys.always("expected", element.expected);
+  keys.always("got", element.got);
+  keys.always("allowed", element.allowed);
+}
+
+template <typename Keys>
+void fields(Keys& keys, Fault& fault) {
+  keys.always("kind", fault.kind);
+  keys.always("tensor", fault.tensor);
+  keys.always("message", fault.message);
+  keys.if_set("wrong", fault.wrong);
+  keys.if_set("total", fault.total);
+  keys.if_set("worst", fault.worst);
+}
+
+template <typename Keys>
+void fields(Keys& keys, Result& result) {
+  keys.always("case", result.case_name);
+  keys.always("op", result.op);
+  keys.if_set("ops", result.ops);
+  keys.always("plugin", result.plugin);
+  keys.always("precision", result.precision);
+  keys.always("verdict", result.verdict);
+  keys.if_set("message", result.message);
+  keys.if_set("file", result.file);
+  keys.if_set("gradients", result.has_gradients);
+  keys.if_set("stage", result.stage);
+  keys.if_set("node", result.node);
+  keys.if_set("shapes_checked", result.shapes_checked);
+  keys.if_set("allowance_used", result.allowance_used);
+  keys.if_set("faults", result.faults);
+  keys.if_set("signal", result.signal);
+  keys.if_set("exit_code", result.exit_code);
+  keys.if_set("log", result.log);
+  keys.if_set("rerun", result.rerun);
+}
+
+template <typename Keys>
+void fields(Keys& keys, PluginRecord& plugin) {
+  keys.always("label", plugin.label);
+  keys.always("path", plugin.path);
+  keys.always("hash", plugin.hash);
+  keys.always("named", plugin.named);
+  keys.always("options", plugin.options);
+  keys.always("state", plugin.state);
+  keys.if_set("reason", plugin.reason);
+  keys.always("name", plugin.name);
+  keys.always("version", plugin.version);
+  keys.always("device", plugin.device);
+  keys.always("arithmetic", plugin.arithmetic);
+}
+
+template <typename Keys>
+void fields(Keys& keys, RunRecord& record) {
+  int format = report_format;
+  keys.always("format", format);
+  if (format != report_format) {
+    throw std::runtime_error("this version cannot read report format " + std::to_string(format));
+  }
+  keys.always("complete", record.complete);
+  keys.always("version", record.version);
+  keys.always("command", record.command);
+  keys.always("started", record.started);
+  keys.always("seconds", record.seconds);
+  keys.always("host", record.host);
+  keys.always("seed", record.seed);
+  keys.always("precisions", record.precisions);
+  keys.always("plugins", record.plugins);
+  keys.always("cases_hash", record.cases_hash);
+  keys.always("case_count", record.case_count);
+  keys.always("warnings", record.warnings);
+}
+
+struct Writer {
+  template <typename T>
+  void always(const char* key, T& value) {
+    object[key] = encode(value);
+  }
+  template <typename T>
+  void if_set(const char* key, T& value) {
+    if (is_set(value)) always(key, value);
+  }
+
+  template <typename T>
+  static bool is_set(const T& value) {
+    if constexpr (requires { value.empty(); }) {
+      return !value.empty();
+    } else {
+      return static_cast<bool>(value);
+    }
+  }
+
+  // JSON has no NaN or infinity, so they are spelt as in a case.
+  static Json encode(double& value) {
+    return std::isfinite(value) ? Json(value) : Json(to_string(value, value));
+  }
+  static Json encode(Scalar& value) {
+    return std::visit([](auto& number) { return encode(number); }, value);
+  }
+  static Json encode(Verdict& verdict) { return name_of(verdict); }
+  static Json encode(PluginState& state) { return state_names.at(static_cast<size_t>(state)); }
+  template <typename T>
+  static Json encode(std::optional<T>& value) {
+    return value ? encode(*value) : Json();
+  }
+  template <typename T>
+  static Json encode(std::vector<T>& values) {
+    Json list = Json::array();
+    for (T& value : values) list.push_back(encode(value));
+    return list;
+  }
+  template <typename T>
+  static Json encode(T& value) {
+    if constexpr (std::is_aggregate_v<T>) {
+      Writer writer;
+      fields(writer, value);
+      return std::move(writer.object);
+    } else {
+      return value;
+    }
+  }
+
+  Json object = Json::object();
+};
+
+struct Reader {
+  template <typename T>
+  void always(const char* key, T& value) {
+    decode(object.at(key), value);
+  }
+  template <typename T>
+  void if_set(const char* key, T& value) {
+    if (object.contains(key)) always(key, value);
+  }
+
+  static void decode(const Json& json, double& value) {
+    value = json.is_string() ? std::stod(json.get<std::string>()) : json.get<double>();
+  }
+  static void decode(const Json& json, Scalar& value) {
+    if (json.is_number_unsigned()) return decode(json, value.emplace<uint64_t>());
+    if (json.is_number_integer()) return decode(json, value.emplace<int64_t>());
+    decode(json, value.emplace<double>());
+  }
+  static void decode(const Json& json, Verdict& verdict) {
+    for (const Verdict known : all_verdicts) {
+      verdict = known;
+      if (json.get<std::string>() == name_of(known)) return;
+    }
+    throw std::runtime_error("unknown verdict " + json.dump());
+  }
+  static void decode(const Json& json, PluginState& state) {
+    const auto* found = std::find(state_names.begin(), state_names.end(), json.get<std::string>());
+    if (found == state_names.end()) throw std::runtime_error("unknown plugin state " + json.dump());
+    state = static_cast<PluginState>(found - state_names.begin());
+  }
+  template <typename T>
+  static void decode(const Json& json, std::optional<T>& value) {
+    if (!json.is_null()) decode(json, value.emplace());
+  }
+  template <typename T>
+  static void decode(const Json& json, std::vector<T>& values) {
+    for (const Json& item : json.get_ref<const Json::array_t&>())
+      decode(item, values.emplace_back());
+  }
+  template <typename T>
+  static void decode(const Json& json, T& value) {
+    if constexpr (std::is_aggregate_v<T>) {
+      Reader reader{json};
+      fields(reader, value);
+    } else {
+      json.get_to(value);
+    }
+  }
+
+  const Json& object;
+};
+
+template <typename Record>
+std::string dump(Record record, int indent) {
+  return Writer::encode(record).dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+template <typename Record>
+Record parse(const std::string& text) {
+  Record record;
+  Reader::decode(Json::parse(text), record);
+  return record;
+}
+
+}  // namespace
+
+std::string to_json_line(const Result& result) { return dump(result, -1); }
+Result parse_result(const std::string& line) { return parse<Result>(line); }
+std::string to_json_text(const RunRecord& record) { return dump(record, 2); }
+RunRecord parse_run_record(const std::string& text) { return parse<RunRecord>(text); }
+
+}  // namespace opconform

@@ -1,0 +1,28 @@
+#include "core/results/result.hpp"
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+namespace opconform {
+
+std::string_view name_of(Verdict verdict) {
+  constexpr std::array<std::string_view, all_verdicts.size()> names{
+      "pass",  "fail",         "error",       "crash",  "timeout",
+      "flaky", "inconclusive", "unsupported", "invalid"};
+  return names.at(static_cast<size_t>(verdict));
+}
+
+std::string to_string(const Scalar& value, const Scalar& other) {
+  const double* real = std::get_if<double>(&value);
+  if (real == nullptr) return std::visit([](auto number) { return std::to_string(number); }, value);
+  if (std::isnan(*real)) return "nan";
+  std::string text = fmt::format("{:.9g}", *real);
+  const double* beside = std::get_if<double>(&other);
+  if (beside != nullptr && *beside != *real && fmt::format("{:.9g}", *beside) == text) {
+    return fmt::format("{}", *real);
+  }
+  return text;
+}
+
+}  // namespace opconform

@@ -1,0 +1,81 @@
+// One line of results.jsonl: what became of a case on one plugin at one precision.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace opconform {
+
+enum class Verdict { pass, fail, error, crash, timeout, flaky, inconclusive, unsupported, invalid };
+
+inline constexpr std::array all_verdicts{
+    Verdict::pass,  Verdict::fail,         Verdict::error,       Verdict::crash,  Verdict::timeout,
+    Verdict::flaky, Verdict::inconclusive, Verdict::unsupported, Verdict::invalid};
+
+std::string_view name_of(Verdict verdict);
+
+/// Whether the verdict is held against the backend.
+constexpr bool is_finding(Verdict verdict) {
+  return verdict >= Verdict::fail && verdict <= Verdict::flaky;
+}
+
+using Scalar = std::variant<double, int64_t, uint64_t>;
+
+/// With the nine digits that tell two float32 apart, or more where `other` needs them.
+std::string to_string(const Scalar& value, const Scalar& other);
+
+struct WrongElement {
+  std::vector<int64_t> at;
+  Scalar expected;
+  Scalar got;
+  double allowed = 0;
+};
+
+/// One thing that is wrong with one tensor.
+struct Fault {
+  /// values, unwritten, shape, dtype, lod, filler, out_of_bounds or input_changed
+  std::string kind;
+  /// Such as "output 0 (Y)" or "gradient of input 1 (W)".
+  std::string tensor;
+  std::string message;
+  int64_t wrong = 0;
+  int64_t total = 0;
+  std::vector<WrongElement> worst;
+};
+
+struct Result {
+  std::string case_name;
+  /// "graph" for a graph, whose nodes are in `ops`.
+  std::string op;
+  std::vector<std::string> ops;
+  /// Both are absent for a case that cannot be read.
+  std::optional<std::string> plugin;
+  std::optional<std::string> precision;
+  Verdict verdict = Verdict::pass;
+  std::string message;
+  std::string file;
+
+  /// Whether the case asks for gradients.
+  bool has_gradients = false;
+  /// Where it stopped, if it did not pass: "forward" or "backward", and in a graph the node.
+  std::string stage;
+  std::optional<int64_t> node;
+  /// Whether the backend inferred every output's shape itself.
+  bool shapes_checked = false;
+  /// The largest error of an element, as a share of what it was allowed.
+  std::optional<double> allowance_used;
+
+  std::vector<Fault> faults;
+  std::string signal;
+  std::optional<int> exit_code;
+  /// The end of what the plugin printed during this case.
+  std::string log;
+  std::string rerun;
+};
+
+}  // namespace opconform

@@ -1,0 +1,86 @@
+#include "core/results/tally.hpp"
+
+#include <numeric>
+
+#include <fmt/core.h>
+
+namespace opconform {
+namespace {
+
+std::optional<std::string> plugin_problem(const PluginRecord& plugin, const Tally& tally) {
+  // A default plugin may lack its device or its libraries. It may not break.
+  if (plugin.state == PluginState::failed || (plugin.named && plugin.state != PluginState::ready)) {
+    return fmt::format("plugin {} cannot be used: {}", plugin.label, plugin.reason);
+  }
+  const PluginTally& own = tally.plugin(plugin.label);
+  if (!plugin.named || own.all.total() == 0 || own.all[Verdict::pass] + own.all.findings() > 0) {
+    return std::nullopt;
+  }
+  const std::string& reason = own.first_reason_declined;
+  return fmt::format("plugin {} has neither a pass nor a finding ({}){}{}", plugin.label,
+                     to_string(own.all), reason.empty() ? "" : ": ", reason);
+}
+
+}  // namespace
+
+int64_t Counts::findings() const {
+  int64_t count = 0;
+  for (const Verdict verdict : all_verdicts) count += is_finding(verdict) ? (*this)[verdict] : 0;
+  return count;
+}
+
+int64_t Counts::total() const {
+  return std::accumulate(counts_.begin(), counts_.end(), int64_t{0});
+}
+
+std::string to_string(const Counts& counts) {
+  std::string text;
+  for (const Verdict verdict : all_verdicts) {
+    if (counts[verdict] == 0) continue;
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", counts[verdict], name_of(verdict));
+  }
+  return text.empty() ? "none" : text;
+}
+
+void Tally::add(const Result& result) {
+  all_.add(result.verdict);
+  if (!result.plugin || !result.precision) return;
+  PluginTally& own = plugins_[*result.plugin];
+  own.all.add(result.verdict);
+  own.by_precision[*result.precision].add(result.verdict);
+  own.by_op[result.op].add(result.verdict);
+  if (result.verdict == Verdict::pass && result.shapes_checked) ++own.shapes_checked;
+  if (result.verdict == Verdict::unsupported && own.first_reason_declined.empty()) {
+    own.first_reason_declined = result.message;
+  }
+}
+
+const PluginTally& Tally::plugin(const std::string& label) const {
+  static const PluginTally none;
+  const auto found = plugins_.find(label);
+  return found == plugins_.end() ? none : found->second;
+}
+
+Conclusion conclude(const RunRecord& run, const Tally& tally) {
+  const Counts& all = tally.all();
+  std::vector<std::string> problems;
+  if (!run.complete) problems.emplace_back("the run did not get to its end");
+  if (all[Verdict::invalid] > 0) {
+    problems.push_back(fmt::format("invalid cases gave {} of the results", all[Verdict::invalid]));
+  }
+  for (const PluginRecord& plugin : run.plugins) {
+    if (auto problem = plugin_problem(plugin, tally)) problems.push_back(std::move(*problem));
+  }
+  if (all.total() == 0) {
+    problems.emplace_back("no case was selected");
+  } else if (problems.empty() && all.total() == all[Verdict::unsupported]) {
+    problems.emplace_back("nothing ran: every case was declined");
+  }
+  if (!problems.empty()) return {Outcome::untrusted, "NOT TRUSTED: " + to_string(all), problems};
+  if (all.findings() > 0) return {Outcome::findings, "FAILED: " + to_string(all)};
+  // The exit code is the same, but a run with gaps must not read like one without.
+  const bool has_gaps = all[Verdict::pass] < all.total();
+  return {Outcome::clean, (has_gaps ? "NO FINDINGS: " : "PASSED: ") + to_string(all)};
+}
+
+}  // namespace opconform

@@ -1,0 +1,62 @@
+// Counting results, and the verdict on a whole run.
+#pragma once
+
+#include <array>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/results/result.hpp"
+#include "core/results/run_record.hpp"
+
+namespace opconform {
+
+class Counts {
+ public:
+  void add(Verdict verdict) { ++counts_.at(static_cast<size_t>(verdict)); }
+  int64_t operator[](Verdict verdict) const { return counts_.at(static_cast<size_t>(verdict)); }
+  int64_t findings() const;
+  int64_t total() const;
+
+ private:
+  std::array<int64_t, all_verdicts.size()> counts_{};
+};
+
+/// "10 pass, 2 fail", or "none".
+std::string to_string(const Counts& counts);
+
+struct PluginTally {
+  Counts all;
+  std::map<std::string, Counts> by_precision;
+  std::map<std::string, Counts> by_op;
+  /// Of those that it passed.
+  int64_t shapes_checked = 0;
+  std::string first_reason_declined;
+};
+
+class Tally {
+ public:
+  void add(const Result& result);
+
+  const Counts& all() const { return all_; }
+  const PluginTally& plugin(const std::string& label) const;
+
+ private:
+  Counts all_;
+  std::map<std::string, PluginTally> plugins_;
+};
+
+/// The exit codes of the program.
+enum class Outcome { clean = 0, findings = 1, untrusted = 2 };
+
+struct Conclusion {
+  Outcome outcome = Outcome::clean;
+  /// One sentence, which starts with PASSED, NO FINDINGS, FAILED or NOT TRUSTED.
+  std::string headline;
+  /// Why the run cannot be trusted.
+  std::vector<std::string> problems;
+};
+
+Conclusion conclude(const RunRecord& run, const Tally& tally);
+
+}  // namespace opconform

@@ -1,0 +1,53 @@
+// Finding the selected cases, and handing them out to threads.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/results/result.hpp"
+#include "core/runner/selection.hpp"
+
+namespace opconform {
+
+/// Where the selected cases are. It holds eight bytes for each, and not the cases themselves.
+struct Plan {
+  struct Position {
+    uint32_t entry = 0;
+    uint32_t combination = 0;
+  };
+  struct File {
+    std::string path;
+    uint64_t hash = 0;
+    std::vector<Position> cases;
+    /// Kept for the first few megabytes, so that a small run parses nothing twice.
+    std::shared_ptr<const CaseFile> parsed;
+  };
+
+  std::vector<File> files;
+  int64_t case_count = 0;
+  /// Of the text of every file with a selected case.
+  uint64_t hash = 0;
+  /// One result for each file or entry that cannot be read, and each repeated name.
+  std::vector<Result> invalid;
+};
+
+/// Throws std::runtime_error if a path does not exist.
+Plan make_plan(const std::vector<std::string>& paths, const Selection& selection);
+
+/// A result that says only which case it is about.
+Result result_for(const CaseOutline& outline, const std::string& file);
+
+struct PlannedCase {
+  const CaseEntry& entry;
+  int64_t combination;
+  const std::string& file;
+};
+
+/// Calls visit(thread number below `jobs`, case) for each case. Neighbouring cases go to one
+/// thread, in order. Throws std::runtime_error if a file has changed since the plan was made.
+void for_each_case(const Plan& plan, int jobs,
+                   const std::function<void(int, const PlannedCase&)>& visit);
+
+}  // namespace opconform

@@ -1,0 +1,131 @@
+#include "core/runner/step.hpp"
+
+#include <fmt/core.h>
+
+#include "core/judge/raw_checks.hpp"
+#include "core/runner/labels.hpp"
+
+namespace opconform {
+namespace {
+
+void add_input(Step& step, const TensorPtr& tensor, std::string label, bool shows_values = false) {
+  step.request.inputs.emplace_back();
+  if (tensor) step.request.inputs.back() = {tensor->type(), pack(*tensor), shows_values};
+  step.input_labels.push_back(std::move(label));
+}
+
+void add_output(Step& step, const TensorType* type, std::string label) {
+  step.request.outputs.push_back(type != nullptr ? std::optional(*type) : std::nullopt);
+  step.output_labels.push_back(std::move(label));
+}
+
+Step step_with_inputs(const Instance& instance, size_t index, const Call* call,
+                      const Operands& given) {
+  const Node& node = instance.nodes()[index];
+  Step step{{.op = node.op,
+             .revision = call != nullptr ? call->op->revision : 1,
+             .attributes = call != nullptr ? call->attributes : node.attributes}};
+  const Operands& inputs = call != nullptr ? call->inputs : given;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::optional<Wire> wire = inputs[i] ? node.inputs[i] : std::nullopt;
+    const bool is_constant =
+        wire && !wire->node && instance.spec().inputs[wire->position]->constant;
+    const bool is_geometry = call != nullptr && call->op->input_at(i)->is_geometry;
+    add_input(step, inputs[i], input_label(instance.spec(), index, i), is_constant || is_geometry);
+  }
+  return step;
+}
+
+Fault damage_fault(const Step& step, const wire::Damage& damage) {
+  using Where = wire::Damage::Where;
+  const size_t i = damage.operand;
+  const TensorType& type =
+      damage.is_output ? *step.request.outputs[i] : step.request.inputs[i]->type;
+  const std::string& label = (damage.is_output ? step.output_labels : step.input_labels)[i];
+  const auto slot_of = [&](int64_t byte) {
+    const int64_t size = size_of(type.dtype);
+    return byte >= 0 ? byte / size : (byte + 1) / size - 1;
+  };
+  const int64_t first = slot_of(damage.first_byte);
+  const int64_t last = slot_of(damage.last_byte);
+  const std::string which = first == last ? fmt::format("element {}", first)
+                                          : fmt::format("elements {} to {}", first, last);
+  const std::string where =
+      fmt::format("{} in memory, where the tensor has {}", which, slot_of(byte_size(type)));
+  if (damage.where == Where::inside)
+    return {"input_changed", label, "the input was changed: " + where};
+  const char* side = damage.where == Where::after ? "past the end" : "before the start";
+  return {"out_of_bounds", label, fmt::format("write out of bounds, {}: {}", side, where)};
+}
+
+std::optional<Fault> output_fault(const Step& step, const wire::Reply& reply, size_t i) {
+  const TensorType& type = *step.request.outputs[i];
+  const std::string& label = step.output_labels[i];
+  if (reply.first_run.empty()) return check_type(type, *reply.inferred[i], label);
+  const Bytes& first = reply.first_run[i];
+  const Bytes& second = reply.second_run.empty() ? first : reply.second_run[i];
+  std::optional<Fault> fault;
+  if (&first != &second)
+    fault = check_written(type, {first, wire::poisons[0]}, {second, wire::poisons[1]}, label);
+  if (!fault && step.checks_filler) fault = check_filler(type, first, label);
+  if (!fault && step.checks_filler) fault = check_filler(type, second, label);
+  return fault;
+}
+
+}  // namespace
+
+Step forward_step(const Instance& instance, size_t node, const Call* call, const Operands& inputs) {
+  Step step = step_with_inputs(instance, node, call, inputs);
+  const auto label = [&] { return output_label(instance.spec(), node, step.output_labels.size()); };
+  if (call == nullptr) {
+    for (const TensorPtr& typed : instance.vendor_outputs(node, inputs)) {
+      add_output(step, typed ? &typed->type() : nullptr, label());
+    }
+    return step;
+  }
+  for (size_t i = 0; i < call->wanted_outputs.size(); ++i) {
+    add_output(step, call->wants_output(i) ? &call->output_types[i] : nullptr, label());
+  }
+  step.checks_filler = call->op->converts_layout;
+  return step;
+}
+
+Step backward_step(const Instance& instance, size_t node, const Call* call,
+                   const BackwardStep& operands) {
+  Step step = step_with_inputs(instance, node, call, operands.inputs);
+  step.request.is_backward = true;
+  for (size_t i = 0; i < step.request.inputs.size(); ++i) {
+    const bool wanted = i < operands.wanted.size() && operands.wanted[i];
+    add_output(step, wanted ? &operands.inputs[i]->type() : nullptr,
+               "gradient of " + step.input_labels[i]);
+  }
+  for (size_t i = 0; i < operands.outputs.size(); ++i) {
+    add_input(step, operands.outputs[i], "forward " + output_label(instance.spec(), node, i));
+  }
+  for (size_t i = 0; i < operands.outputs.size(); ++i) {
+    add_input(step, operands.output_gradients[i],
+              "incoming gradient of " + output_label(instance.spec(), node, i));
+  }
+  return step;
+}
+
+std::vector<Fault> raw_faults(const Step& step, const wire::Reply& reply) {
+  std::vector<Fault> faults;
+  faults.reserve(reply.damage.size());
+  for (const wire::Damage& damage : reply.damage) faults.push_back(damage_fault(step, damage));
+  for (size_t i = 0; reply.damage.empty() && i < step.request.outputs.size(); ++i) {
+    if (!step.request.outputs[i]) continue;
+    if (auto fault = output_fault(step, reply, i)) faults.push_back(std::move(*fault));
+  }
+  return faults;
+}
+
+Operands unpack_outputs(const Step& step, const std::vector<Bytes>& run) {
+  Operands outputs(run.size());
+  for (size_t i = 0; i < run.size(); ++i) {
+    if (const auto& type = step.request.outputs[i]) outputs[i] = share(unpack(*type, run[i]));
+  }
+  return outputs;
+}
+
+}  // namespace opconform

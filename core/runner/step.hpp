@@ -1,0 +1,33 @@
+// One call to a backend: the request for it, and the faults that show in its raw reply.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/cases/instance.hpp"
+#include "core/results/result.hpp"
+#include "core/wire/messages.hpp"
+
+namespace opconform {
+
+struct Step {
+  wire::Request request;
+  /// What messages call each operand of the request.
+  std::vector<std::string> input_labels;
+  std::vector<std::string> output_labels;
+  /// Whether the filler lanes of the outputs must be zero.
+  bool checks_filler = false;
+};
+
+/// `call` is the node's checked call, or null for a vendor's op.
+Step forward_step(const Instance& instance, size_t node, const Call* call, const Operands& inputs);
+Step backward_step(const Instance& instance, size_t node, const Call* call,
+                   const BackwardStep& operands);
+
+/// Wrong types, damaged memory, and unwritten elements. If there are none, the values can be
+/// judged.
+std::vector<Fault> raw_faults(const Step& step, const wire::Reply& reply);
+
+Operands unpack_outputs(const Step& step, const std::vector<Bytes>& run);
+
+}  // namespace opconform

@@ -1,0 +1,144 @@
+#include "core/runner/trial.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include <fmt/core.h>
+
+#include "core/cases/values.hpp"
+#include "core/judge/agreement.hpp"
+#include "core/judge/evidence.hpp"
+#include "core/judge/raw_checks.hpp"
+#include "core/runner/labels.hpp"
+
+namespace opconform {
+namespace {
+
+bool has_typed_values(const Case& spec) {
+  const auto typed_gradient = [](const auto& input) {
+    return input && input->gradient && !input->gradient->is_automatic();
+  };
+  const auto typed_output = [](const OutputSpec& output) {
+    return !output.tensor.values.is_automatic();
+  };
+  return std::ranges::any_of(spec.inputs, typed_gradient) ||
+         std::ranges::any_of(spec.outputs, typed_output);
+}
+
+// The typed elements that no reading of the reference has cleared so far.
+class Suspects {
+ public:
+  Suspects(const Case& spec, const std::vector<Final>& finals) : spec_(spec), finals_(finals) {
+    for (const Final& final : finals) {
+      std::vector<int64_t>& all = indices_.emplace_back(final.typed ? final.typed->size() : 0);
+      std::iota(all.begin(), all.end(), 0);
+    }
+  }
+
+  /// Returns whether none is left.
+  bool clear(const std::vector<Final>& reading) {
+    std::vector<Tolerance> tolerances;
+    for (const Precision precision : spec_.run_precisions())
+      tolerances.push_back(spec_.tolerance(precision));
+    for (size_t k = 0; k < finals_.size(); ++k) {
+      const Final& final = finals_[k];
+      if (indices_[k].empty() || reading[k].reference->shape() != final.typed->shape()) continue;
+      const TypedValues typed{*final.typed, typed_decimals(*final.source), tolerances,
+                              spec_.strict};
+      indices_[k] = disagreeing(typed, *reading[k].reference, std::move(indices_[k]));
+    }
+    return std::ranges::all_of(indices_, [](const auto& left) { return left.empty(); });
+  }
+
+  void refuse() const {
+    for (size_t k = 0; k < finals_.size(); ++k) {
+      if (indices_[k].empty()) continue;
+      const Tensor& typed = *finals_[k].typed;
+      const int64_t i = indices_[k].front();
+      const Scalar said = scalar_at(typed, i);
+      const Scalar right = scalar_at(finals_[k].reference->values(), i);
+      const std::string at = typed.rank() > 1 ? " " + to_string(coordinates(typed.shape(), i)) : "";
+      finals_[k].source->place.fail(fmt::format(
+          "element {}{}: typed {}, reference {} ({} of {} typed values disagree with the "
+          "reference)",
+          i, at, to_string(said, right), to_string(right, said), indices_[k].size(), typed.size()));
+    }
+  }
+
+ private:
+  const Case& spec_;
+  const std::vector<Final>& finals_;
+  std::vector<std::vector<int64_t>> indices_;
+};
+
+}  // namespace
+
+Trial::Trial(const Case& spec, Precision precision, uint64_t seed)
+    : seed_(seed), instance_(spec, precision, seed), oracle_(instance_) {
+  // In a graph, one node's values may decide whether the next is valid.
+  incoming_ =
+      reference_pass(oracle_, spec.is_graph ? Handover::rounded : Handover::types_only).incoming;
+}
+
+void Trial::check_typed_values() {
+  if (!has_typed_values(spec())) return;
+  Suspects suspects(spec(), finals());
+  if (suspects.clear(finals())) return;
+  if (spec().is_graph && suspects.clear(reference_finals(oracle_, &incoming_, true))) return;
+  try {
+    const Instance as_typed(spec(), instance_.precision(), seed_, Inputs::as_typed);
+    Oracle oracle(as_typed);
+    if (suspects.clear(reference_finals(oracle, nullptr, spec().is_graph))) return;
+  } catch (const CaseError&) {
+    // Unrounded inputs may break a constraint that the rounded ones meet. Then they clear nothing.
+  }
+  suspects.refuse();
+}
+
+void Trial::check_rule_is_fair() {
+  if (instance_.tolerance().is_derived()) return;
+  Pass perfect = reference_pass(oracle_, Handover::rounded, &incoming_);
+  for (const Final& final : finals()) {
+    if (spec().has_vendor_op() && !final.wire.node)
+      perfect.gradients[final.wire.position] = share(rounded(*final.typed));
+  }
+  Assessment assessment = judge_by_rule(perfect, false);
+  assessment.merge(judge_by_rule(perfect, true));
+  if (assessment.faults.empty()) return;
+  const Fault& fault = assessment.faults.front();
+  std::string example;
+  if (!fault.worst.empty()) {
+    const WrongElement& worst = fault.worst.front();
+    example = fmt::format("; at {} it gives {}, expected {}, allowed {:.3g}", to_string(worst.at),
+                          to_string(worst.got, worst.expected),
+                          to_string(worst.expected, worst.got), worst.allowed);
+  }
+  spec().tolerance_place.fail(
+      fmt::format("no backend can be held to this tolerance in {}: the correctly rounded reference "
+                  "breaks it on {}: {}{}",
+                  name_of(instance_.precision()), fault.tensor, fault.message, example));
+}
+
+Assessment Trial::judge_by_rule(const Pass& got, bool gradients) {
+  const Standard standard{instance_.tolerance(), spec().strict};
+  Assessment assessment;
+  for (const Final& final : finals()) {
+    if (final.wire.node.has_value() == gradients) continue;
+    const Tensor& tensor = *got.result(final.wire);
+    const std::string label = final_label(spec(), final.wire);
+    // In a graph, a shape may follow from values that an earlier node got wrong.
+    if (auto fault = check_type(final.reference->values().type(), tensor.type(), label)) {
+      assessment.faults.push_back(std::move(*fault));
+    } else {
+      assessment.merge(compare({*final.reference, standard, final.typed.get()}, tensor, label));
+    }
+  }
+  return assessment;
+}
+
+const std::vector<Final>& Trial::finals() {
+  if (finals_.empty()) finals_ = reference_finals(oracle_, &incoming_);
+  return finals_;
+}
+
+}  // namespace opconform

@@ -1,0 +1,43 @@
+// A case at one precision, checked and ready to be run on any number of backends.
+#pragma once
+
+#include <vector>
+
+#include "core/judge/compare.hpp"
+#include "core/runner/reference_pass.hpp"
+
+namespace opconform {
+
+/// Refers to its case, which must outlive it.
+class Trial {
+ public:
+  /// Makes the tensors and checks the ops' constraints. Throws CaseError.
+  Trial(const Case& spec, Precision precision, uint64_t seed);
+  Trial(const Trial&) = delete;
+  Trial& operator=(const Trial&) = delete;
+
+  /// Throws a CaseError if a typed value disagrees with the reference. This is a property of the
+  /// whole case, and is asked at the finest of its precisions.
+  void check_typed_values();
+  /// Throws a CaseError if even the correctly rounded reference breaks the case's own rule.
+  void check_rule_is_fair();
+
+  const Case& spec() const { return instance_.spec(); }
+  const Instance& instance() const { return instance_; }
+  Oracle& oracle() { return oracle_; }
+  const WireValues& incoming_gradients() const { return incoming_; }
+
+  /// Applies an explicit tolerance to the final outputs, or to the gradients.
+  Assessment judge_by_rule(const Pass& got, bool gradients);
+
+ private:
+  const std::vector<Final>& finals();
+
+  uint64_t seed_;
+  Instance instance_;
+  Oracle oracle_;
+  WireValues incoming_;
+  std::vector<Final> finals_;
+};
+
+}  // namespace opconform

@@ -1,0 +1,1 @@
+opconform_library(wire SOURCES frame.cpp messages.cpp USES opconform_tensor)

@@ -1,0 +1,204 @@
+#include "core/wire/messages.hpp"
+
+#include <cstring>
+#include <type_traits>
+
+#include "core/wire/frame.hpp"
+
+namespace opconform::wire {
+namespace {
+
+// The members of each struct, in the order in which they travel.
+auto members(Option& m) { return std::tie(m.key, m.value); }
+auto members(Open& m) { return std::tie(m.version, m.path, m.options, m.thread_hint); }
+auto members(Accuracy& m) { return std::tie(m.storage, m.compute_type, m.flags); }
+auto members(PluginInfo& m) {
+  return std::tie(m.status, m.reason, m.name, m.version, m.device, m.dtypes, m.layouts, m.features,
+                  m.has_device_memory, m.accuracy, m.used_options);
+}
+auto members(TensorType& m) { return std::tie(m.dtype, m.shape, m.lod, m.layout); }
+auto members(Input& m) { return std::tie(m.type, m.bytes, m.shows_values); }
+auto members(Request& m) {
+  return std::tie(m.op, m.revision, m.is_backward, m.attributes, m.inputs, m.outputs, m.timed_runs);
+}
+auto members(Damage& m) {
+  return std::tie(m.is_output, m.operand, m.where, m.first_byte, m.last_byte);
+}
+auto members(Reply& m) {
+  return std::tie(m.status, m.reason, m.inferred, m.damage, m.first_run, m.second_run, m.wall_ns,
+                  m.device_ns);
+}
+
+bool is_valid(DType code) { return is_dtype_code(static_cast<int32_t>(code)); }
+bool is_valid(Layout code) { return code >= Layout::nchw && code <= Layout::c4nhw4; }
+bool is_valid(OpenStatus code) { return code >= OpenStatus::ready && code <= OpenStatus::failed; }
+bool is_valid(CallStatus code) { return code >= CallStatus::ok && code <= CallStatus::error; }
+bool is_valid(Damage::Where code) {
+  return code >= Damage::Where::before && code <= Damage::Where::inside;
+}
+
+template <typename T>
+concept Plain = std::is_arithmetic_v<T> || std::is_same_v<T, std::byte>;
+template <typename T>
+concept Sequence = requires(T sequence) { sequence.resize(0); };
+
+class Writer {
+ public:
+  Bytes finish() && {
+    write_header(bytes_, bytes_.size() - header_size);
+    return std::move(bytes_);
+  }
+
+  template <typename T>
+  void put(const T& value) {
+    if constexpr (Plain<T> || std::is_enum_v<T>) {
+      append(&value, sizeof value);
+    } else if constexpr (Sequence<T>) {
+      put(uint64_t{value.size()});
+      put_items(value);
+    } else {
+      // `members` only ties references, and these are only read.
+      std::apply([&](const auto&... each) { (put(each), ...); }, members(const_cast<T&>(value)));
+    }
+  }
+  template <typename T>
+  void put(const std::optional<T>& value) {
+    put(value.has_value());
+    if (value) put(*value);
+  }
+  void put(const TensorPtr& tensor) { put(Input{tensor->type(), pack(*tensor)}); }
+  void put(const Attributes& attributes) {
+    put(uint64_t{attributes.size()});
+    for (const auto& [name, value] : attributes) {
+      put(name);
+      put(static_cast<uint8_t>(value.index()));
+      std::visit([&](const auto& held) { put(held); }, value);
+    }
+  }
+
+ private:
+  template <typename T>
+  void put_items(const T& items) {
+    if constexpr (Plain<typename T::value_type>) {
+      append(items.data(), items.size() * sizeof(typename T::value_type));
+    } else {
+      for (const auto& item : items) put(item);
+    }
+  }
+  void append(const void* data, size_t size) {
+    const size_t end = bytes_.size();
+    bytes_.resize(end + size);
+    if (size > 0) std::memcpy(&bytes_[end], data, size);
+  }
+
+  Bytes bytes_ = Bytes(header_size);
+};
+
+// The other side may be a process whose memory a plugin has overwritten, so nothing is trusted.
+class Reader {
+ public:
+  explicit Reader(std::span<const std::byte> payload) : rest_(payload) {}
+
+  void finish() const { require(rest_.empty()); }
+
+  template <typename T>
+  T take() {
+    T value{};
+    get(value);
+    return value;
+  }
+
+ private:
+  static void require(bool holds) {
+    if (!holds) throw ProtocolError("a message is malformed");
+  }
+
+  template <typename T>
+  void get(T& value) {
+    if constexpr (Plain<T>) {
+      copy_out(&value, sizeof value);
+    } else if constexpr (std::is_enum_v<T>) {
+      copy_out(&value, sizeof value);
+      require(is_valid(value));
+    } else if constexpr (Sequence<T>) {
+      get_items(value, take<uint64_t>());
+    } else {
+      std::apply([&](auto&... each) { (get(each), ...); }, members(value));
+    }
+  }
+  void get(bool& flag) { flag = take<uint8_t>() != 0; }
+  template <typename T>
+  void get(std::optional<T>& value) {
+    if (take<bool>()) get(value.emplace());
+  }
+  void get(Input& input) {
+    std::apply([&](auto&... each) { (get(each), ...); }, members(input));
+    const TensorType& type = input.type;
+    require(!shape_problem(type.shape) && fits_layout(type.shape, type.layout) &&
+            std::ssize(input.bytes) == byte_size(type));
+  }
+  void get(TensorPtr& tensor) {
+    const auto packed = take<Input>();
+    tensor = share(unpack(packed.type, packed.bytes));
+  }
+  void get(Attributes& attributes) {
+    for (auto count = take<uint64_t>(); count > 0; --count) {
+      AttributeValue& value = attributes[take<std::string>()];
+      get_alternative(value, take<uint8_t>());
+    }
+  }
+
+  template <size_t Index = 0>
+  void get_alternative(AttributeValue& value, size_t index) {
+    if (index == Index) return get(value.emplace<Index>());
+    require(Index + 1 < std::variant_size_v<AttributeValue>);
+    get_alternative<(Index + 1) % std::variant_size_v<AttributeValue>>(value, index);
+  }
+
+  template <typename T>
+  void get_items(T& items, uint64_t count) {
+    using Item = typename T::value_type;
+    if constexpr (Plain<Item>) {
+      require(count <= rest_.size() / sizeof(Item));
+      items.resize(count);
+      copy_out(items.data(), count * sizeof(Item));
+    } else {
+      for (; count > 0; --count) get(items.emplace_back());
+    }
+  }
+  void copy_out(void* data, size_t size) {
+    require(size <= rest_.size());
+    if (size > 0) std::memcpy(data, rest_.data(), size);
+    rest_ = rest_.subspan(size);
+  }
+
+  std::span<const std::byte> rest_;
+};
+
+}  // namespace
+
+template <typename Message>
+Bytes encode(const Message& message) {
+  Writer writer;
+  writer.put(message);
+  return std::move(writer).finish();
+}
+
+template <typename Message>
+Message decode(std::span<const std::byte> payload) {
+  Reader reader(payload);
+  auto message = reader.take<Message>();
+  reader.finish();
+  return message;
+}
+
+template Bytes encode(const Open&);
+template Bytes encode(const PluginInfo&);
+template Bytes encode(const Request&);
+template Bytes encode(const Reply&);
+template Open decode(std::span<const std::byte>);
+template PluginInfo decode(std::span<const std::byte>);
+template Request decode(std::span<const std::byte>);
+template Reply decode(std::span<const std::byte>);
+
+}  // namespace opconform::wire

@@ -1,0 +1,119 @@
+// What the host and a worker say to each other. The host sends one Open and gets a PluginInfo, then
+// any number of Requests, each answered by a Reply. An empty frame ends the conversation.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "core/tensor/attribute.hpp"
+#include "core/tensor/packing.hpp"
+
+namespace opconform::wire {
+
+/// Raised with any change to a message.
+inline constexpr uint32_t protocol_version = 1;
+
+/// Outputs are filled with each in turn. The first is NaN in every floating type, and the second
+/// is large and finite, since fmax swallows a NaN.
+inline constexpr std::array poisons{std::byte{0xFF}, std::byte{0x7B}};
+
+struct Option {
+  std::string key;
+  std::string value;
+};
+
+struct Open {
+  uint32_t version = protocol_version;
+  std::string path;
+  std::vector<Option> options;
+  uint32_t thread_hint = 1;
+};
+
+enum class OpenStatus : int32_t { ready, no_device, not_loaded, failed };
+
+struct Accuracy {
+  DType storage = DType::float32;
+  oc_compute_type compute_type = OC_COMPUTE_FP32;
+  uint32_t flags = 0;
+};
+
+struct PluginInfo {
+  OpenStatus status = OpenStatus::ready;
+  std::string reason;
+  std::string name;
+  std::string version;
+  std::string device;
+  uint32_t dtypes = 0;
+  uint32_t layouts = 0;
+  uint32_t features = 0;
+  bool has_device_memory = false;
+  /// One for each floating dtype.
+  std::vector<Accuracy> accuracy;
+  std::vector<std::string> used_options;
+};
+
+struct Input {
+  TensorType type;
+  Bytes bytes;
+  /// The plugin may see the bytes while it prepares.
+  bool shows_values = false;
+};
+
+/// One call, with its operands in the ABI's order. It holds no expected value.
+struct Request {
+  std::string op;
+  uint32_t revision = 1;
+  bool is_backward = false;
+  Attributes attributes;
+  std::vector<std::optional<Input>> inputs;
+  std::vector<std::optional<TensorType>> outputs;
+  /// After the two checked runs, run this many times more and time each.
+  uint32_t timed_runs = 0;
+};
+
+/// Bytes that the plugin changed and should not have.
+struct Damage {
+  enum class Where : int32_t { before, after, inside };
+
+  bool is_output = false;
+  uint32_t operand = 0;
+  Where where = Where::after;
+  /// From the start of the tensor, so negative before it.
+  int64_t first_byte = 0;
+  int64_t last_byte = 0;
+};
+
+enum class CallStatus : int32_t { ok, unsupported, error };
+
+struct Reply {
+  CallStatus status = CallStatus::ok;
+  std::string reason;
+  /// The backend's own output types, if it infers them. If one differs, nothing was run.
+  std::vector<std::optional<TensorType>> inferred;
+  /// If there is any, the worker cannot be trusted with another call.
+  std::vector<Damage> damage;
+  /// By output, after the first poison; and after the second only if that gave other bytes.
+  std::vector<Bytes> first_run;
+  std::vector<Bytes> second_run;
+  std::vector<uint64_t> wall_ns;
+  /// Empty without the timing extension.
+  std::vector<uint64_t> device_ns;
+};
+
+class ProtocolError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// For Open, PluginInfo, Request and Reply. The result is a whole frame.
+template <typename Message>
+Bytes encode(const Message& message);
+/// Takes a frame's payload. Throws ProtocolError.
+template <typename Message>
+Message decode(std::span<const std::byte> payload);
+
+}  // namespace opconform::wire

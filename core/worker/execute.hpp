@@ -1,0 +1,11 @@
+// Carrying out one request on the plugin.
+#pragma once
+
+#include "core/worker/plugin.hpp"
+
+namespace opconform::worker {
+
+/// Asks for shapes, prepares, and runs once on each poison, checking the memory after each run.
+wire::Reply execute(const Plugin& plugin, const wire::Request& request);
+
+}  // namespace opconform::worker

@@ -1,0 +1,77 @@
+#include "core/worker/host_link.hpp"
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <system_error>
+#include <thread>
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "core/wire/frame.hpp"
+
+namespace opconform::worker {
+namespace {
+
+int checked(int result, const char* action) {
+  if (result < 0) throw std::system_error(errno, std::generic_category(), action);
+  return result;
+}
+
+int take_descriptor(int standard) {
+  return checked(fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "dup");
+}
+
+[[noreturn]] void die_with_children() {
+  if (getpgrp() == getpid()) kill(0, SIGKILL);
+  _exit(1);
+}
+
+// The stream closes however the host ends, and through ssh too, which no parent-death signal does.
+void watch_for_hangup(int input) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  pollfd stream{input, POLLRDHUP, 0};
+  while (poll(&stream, 1, -1) <= 0) {
+  }
+  die_with_children();
+}
+
+}  // namespace
+
+HostLink::HostLink()
+    : input_(take_descriptor(STDIN_FILENO)), output_(take_descriptor(STDOUT_FILENO)) {
+  const int nothing = checked(open("/dev/null", O_RDONLY), "open /dev/null");
+  checked(dup2(nothing, STDIN_FILENO), "dup2");
+  close(nothing);
+  checked(dup2(STDERR_FILENO, STDOUT_FILENO), "dup2");
+  // Unbuffered, or a plugin's last words would die with it.
+  std::setvbuf(stdout, nullptr, _IONBF, 0);
+  std::thread(watch_for_hangup, input_).detach();
+}
+
+Bytes HostLink::receive() const {
+  wire::FrameReader frame;
+  while (!frame.is_complete()) {
+    const std::span<std::byte> room = frame.room();
+    const ssize_t count = read(input_, room.data(), room.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) die_with_children();
+    frame.received(count);
+  }
+  return frame.take_payload();
+}
+
+void HostLink::send(const Bytes& frame) const {
+  for (size_t sent = 0; sent < frame.size();) {
+    const ssize_t count = write(output_, &frame[sent], frame.size() - sent);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) die_with_children();
+    sent += count;
+  }
+}
+
+}  // namespace opconform::worker

@@ -1,0 +1,74 @@
+// A plugin, loaded and opened in this process.
+#pragma once
+
+#include <array>
+#include <stdexcept>
+#include <string>
+
+#include <opconform/abi.h>
+
+#include "core/wire/messages.hpp"
+
+namespace opconform::worker {
+
+/// A function of the plugin did not return OC_OK.
+class PluginFailure : public std::runtime_error {
+ public:
+  PluginFailure(oc_status code, const std::string& reason)
+      : std::runtime_error(reason), status(code) {}
+  oc_status status;
+};
+
+class NotLoaded : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The oc_message for one call into the plugin.
+class Message {
+ public:
+  Message() = default;
+  Message(const Message&) = delete;
+  Message& operator=(const Message&) = delete;
+
+  oc_message* get() { return &message_; }
+  /// Throws PluginFailure unless `status`, which `function` returned, is OC_OK.
+  void check(oc_status status, const char* function);
+
+ private:
+  std::array<char, 4096> text_{};
+  oc_message message_{sizeof(oc_message), sizeof text_, text_.data()};
+};
+
+class Plugin {
+ public:
+  /// Throws NotLoaded or PluginFailure.
+  explicit Plugin(const wire::Open& request);
+  ~Plugin();
+  Plugin(const Plugin&) = delete;
+  Plugin& operator=(const Plugin&) = delete;
+
+  wire::PluginInfo describe() const;
+
+  /// Members that the plugin's own struct is too old to have are null in these copies.
+  const oc_plugin& table() const { return table_; }
+  const oc_memory_extension& memory() const { return memory_; }
+  const oc_shape_extension& shape() const { return shape_; }
+  const oc_timing_extension& timing() const { return timing_; }
+  void* backend() const { return backend_; }
+  bool has_device_memory() const { return memory_.allocate != nullptr; }
+
+ private:
+  void open(const wire::Open& request);
+  template <typename Extension>
+  Extension extension(const char* id) const;
+
+  oc_plugin table_{};
+  void* backend_ = nullptr;
+  oc_memory_extension memory_{};
+  oc_shape_extension shape_{};
+  oc_timing_extension timing_{};
+  std::vector<std::string> used_options_;
+};
+
+}  // namespace opconform::worker

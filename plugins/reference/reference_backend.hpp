@@ -1,0 +1,17 @@
+// The op definitions as a backend: computed in double, and rounded once.
+#pragma once
+
+#include <opconform/sdk/backend.hpp>
+
+namespace opconform {
+
+/// It is the oracle too, so its passing proves the plumbing and nothing more.
+class ReferenceBackend : public sdk::Backend {
+ public:
+  explicit ReferenceBackend(const sdk::Config& /*config*/) {}
+
+  std::unique_ptr<sdk::Kernel> prepare(const sdk::CallView& call) override;
+  std::string device() const override { return "the op definitions, in double"; }
+};
+
+}  // namespace opconform
