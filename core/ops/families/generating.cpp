@@ -164,7 +164,7 @@ void one_hot_forward(const Call& call, Expectation& y) {
 }
 
 void draw_one_hot(Draw& draw) {
-  const Shape shape = draw.shape(0, 4);
+  const Shape shape = draw.shape(1, 4);
   const int64_t depth = draw.extent(1);
   const auto reach = static_cast<double>(depth + 1);
   draw.attribute("axis", draw.axis(std::ssize(shape) + 1));

@@ -71,8 +71,10 @@ Shape draw_granularity(Draw& draw, const Shape& shape) {
   draw.attribute("axis", draw.either_sign(axis, std::ssize(shape)));
   if (draw.chance(0.55)) return {shape[axis]};
   const int64_t block = draw.integer(1, 5);
+  Shape blocks = blocked_shape(shape, axis, block);
+  if (element_count(blocks) == 1) return {};
   draw.attribute("block_size", block);
-  return blocked_shape(shape, axis, block);
+  return blocks;
 }
 
 Constraint dtype_attribute_in(const std::string& name, TypeSet allowed) {

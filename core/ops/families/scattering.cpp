@@ -208,8 +208,14 @@ void scatter_forward(const Call& call, const Sources& places, Expected& y) {
 }
 
 void scatter_backward(const Call& call, const Sources& places, const Tensor& dy, Expectation& dx) {
-  for (int64_t i = 0; i < dy.size(); ++i) dx[data_input].set_exact(i, dy[i]);
   const Reduction reduction = reduction_of(call);
+  for (int64_t i = 0; i < dy.size(); ++i) {
+    if (reduction.backward == multiply_gradient) {
+      multiply_gradient({call, i, {}}, dy[i], dx);  // PyTorch divides where no update goes, too.
+    } else {
+      dx[data_input].set_exact(i, dy[i]);
+    }
+  }
   for_each_meeting(call, places, [&](const Meeting& values) {
     reduction.backward(values, dy[values.place], dx);
   });
