@@ -14,3 +14,6 @@ foreach(file parameters.h common.cl strips.cl functions.cl arithmetic.cl loops.c
              products.cl cpu_tiles.cl gpu_tiles.cl)
   opconform_embed(opconform_plugin_opencl kernels/${file})
 endforeach()
+# A driver may need a newer C++ library than the system's, as those from conda-forge do. It could
+# not load its own if this plugin had brought the system's in first.
+target_link_options(opconform_plugin_opencl PRIVATE -static-libstdc++)

@@ -256,7 +256,7 @@ void Formulas::normalise(Scores& scores) const {
     if (!sees_any || (scores.decided && hidden)) p = unsure_zero;
     if (narrows) p = narrowed(p, format);
     scores.stages[normalised][j] = p;
-    scores.weights[j] = narrowed(p, value_format);
+    scores.weights[j] = narrows && format == value_format ? p : narrowed(p, value_format);
   }
 }
 
@@ -353,8 +353,6 @@ void Formulas::backward(const Operands& dy, Expectation& dx) const {
       for (int64_t d = 0; d < sizes_.q.size; ++d) {
         dx[query].set(at.q_start + d, weighted_sum(arithmetic_, gradient, block.keys, d));
       }
-      // They are computed again from the forward pass's total, which may be of rounded weights.
-      for (Bounded& weight : scores.weights) weight = narrowed(weight, arithmetic_.storage);
       weights.push_back(std::move(scores.weights));
       product_gradients.push_back(std::move(gradient));
     }

@@ -51,13 +51,8 @@ void store(Expected& tensor, int64_t i, const Answer& answer) {
     tensor.set_exact(i, answer.value.value);
     if (answer.value.error == unbounded) tensor.set_undefined(i);
   }
-  if (answer.doubt == Answer::Doubt::none) return;
-  const FloatFormat format = format_of(tensor.values().dtype());
-  if (answer.doubt == Answer::Doubt::kink) {
-    tensor.accept_subgradients(i, format.round(answer.low), format.round(answer.high));
-  } else {
-    tensor.also_accept(i, format.round(answer.low), format.round(answer.high));
-  }
+  if (answer.doubt == Answer::Doubt::kink) tensor.accept_subgradients(i, answer.low, answer.high);
+  if (answer.doubt == Answer::Doubt::open) tensor.also_accept(i, answer.low, answer.high);
 }
 
 void store_truncated(Expected& tensor, int64_t i, double value) {
