@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 add_executable(opconform
-  check_command.cpp command_line.cpp installation.cpp ops_command.cpp plugins_command.cpp
+  check_command.cpp command_line.cpp import_command.cpp installation.cpp ops_command.cpp plugins_command.cpp
   recorder.cpp run_command.cpp settings.cpp)
 target_link_libraries(opconform PRIVATE opconform_runner opconform_report CLI11::CLI11 TBB::tbb)
 target_compile_definitions(opconform PRIVATE OPCONFORM_VERSION="${PROJECT_VERSION}")

@@ -77,6 +77,18 @@ void add_run_options(CLI::App& command, RunOptions& options) {
       ->type_name("SECONDS");
 }
 
+void add_import_options(CLI::App& command, ImportOptions& options) {
+  command.add_option("PATHS", options.paths, "ONNX test folders, trees of them, or model files")
+      ->type_name("")
+      ->take_all()
+      ->required();
+  command.add_option("--out", options.out, "The folder for the cases")
+      ->type_name("DIR")
+      ->required();
+  add_repeatable(command, "--dim", options.dimensions, "NAME=N",
+                 "The size of a model's symbolic dimension; repeatable");
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Runs operator test cases on backend plugins, and reports the differences.",
                "opconform");
@@ -95,6 +107,11 @@ int run(int argc, char** argv) {
   command = app.add_subcommand("check", "Validate cases without running a backend");
   add_case_options(*command, check_options);
   command->callback([&] { outcome = check_command(check_options); });
+
+  ImportOptions import_options;
+  command = app.add_subcommand("import-onnx", "Turn ONNX tests, or a model's nodes, into cases");
+  add_import_options(*command, import_options);
+  command->callback([&] { outcome = import_command(import_options); });
 
   PluginOptions plugin_options;
   command = app.add_subcommand("plugins", "List backends with their devices");

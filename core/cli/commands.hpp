@@ -38,6 +38,14 @@ struct RunOptions {
   std::vector<std::string> command;
 };
 
+struct ImportOptions {
+  /// Test folders, trees of them, or model files.
+  std::vector<std::string> paths;
+  std::string out;
+  /// NAME=N
+  std::vector<std::string> dimensions;
+};
+
 struct OpsOptions {
   /// Empty: a line for each op.
   std::vector<std::string> names;
@@ -46,6 +54,7 @@ struct OpsOptions {
 
 Outcome run_command(const RunOptions& options);
 Outcome check_command(const CaseOptions& options);
+Outcome import_command(const ImportOptions& options);
 Outcome plugins_command(const PluginOptions& options);
 Outcome ops_command(const OpsOptions& options);
 

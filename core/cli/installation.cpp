@@ -18,6 +18,7 @@ fs::path program_path() {
 }
 
 fs::path worker_path() { return program_path().parent_path() / "opconform-worker"; }
+fs::path importer_path() { return program_path().parent_path() / "opconform-import-onnx"; }
 fs::path bundled_cases() {
   return fs::weakly_canonical(prefix() / "share" / "opconform" / "cases");
 }

@@ -9,6 +9,7 @@ namespace opconform::cli {
 
 std::filesystem::path program_path();
 std::filesystem::path worker_path();
+std::filesystem::path importer_path();
 std::filesystem::path bundled_cases();
 
 /// Whether or not there is such a plugin.

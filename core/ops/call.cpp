@@ -6,7 +6,7 @@ namespace opconform {
 namespace {
 
 template <typename T>
-const T& attribute(const Call& call, std::string_view name) {
+const T& attribute_as(const Call& call, std::string_view name) {
   const auto found = call.attributes.find(name);
   const T* value = found == call.attributes.end() ? nullptr : std::get_if<T>(&found->second);
   if (value == nullptr) throw std::logic_error("no such attribute: " + std::string(name));
@@ -20,20 +20,20 @@ const Tensor& Call::input(size_t i) const {
   return *inputs[i];
 }
 
-int64_t Call::integer(std::string_view name) const { return attribute<int64_t>(*this, name); }
-double Call::real(std::string_view name) const { return attribute<float>(*this, name); }
-DType Call::dtype(std::string_view name) const { return attribute<DType>(*this, name); }
+int64_t Call::integer(std::string_view name) const { return attribute_as<int64_t>(*this, name); }
+double Call::real(std::string_view name) const { return attribute_as<float>(*this, name); }
+DType Call::dtype(std::string_view name) const { return attribute_as<DType>(*this, name); }
 const Tensor& Call::tensor(std::string_view name) const {
-  return *attribute<TensorPtr>(*this, name);
+  return *attribute_as<TensorPtr>(*this, name);
 }
 const std::string& Call::text(std::string_view name) const {
-  return attribute<std::string>(*this, name);
+  return attribute_as<std::string>(*this, name);
 }
 const std::vector<int64_t>& Call::integers(std::string_view name) const {
-  return attribute<std::vector<int64_t>>(*this, name);
+  return attribute_as<std::vector<int64_t>>(*this, name);
 }
 const std::vector<float>& Call::reals(std::string_view name) const {
-  return attribute<std::vector<float>>(*this, name);
+  return attribute_as<std::vector<float>>(*this, name);
 }
 
 int64_t Call::axis(std::string_view name) const { return from_end(integer(name), input(0).rank()); }

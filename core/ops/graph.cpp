@@ -5,7 +5,7 @@
 namespace opconform {
 namespace {
 
-bool any(const std::vector<bool>& flags) {
+bool any_of_them(const std::vector<bool>& flags) {
   return std::count(flags.begin(), flags.end(), true) > 0;
 }
 
@@ -24,7 +24,7 @@ std::vector<std::vector<bool>> wanted_by_node(const std::vector<Node>& nodes,
     for (size_t i = 0; i < flags.size(); ++i) {
       const std::optional<Wire>& wire = node.inputs[i];
       if (!wire || !values.at(*wire)->is_floating() || !is_differentiable(node, i)) continue;
-      flags[i] = wire->node ? any(wanted[*wire->node]) : wanted_inputs[wire->position];
+      flags[i] = wire->node ? any_of_them(wanted[*wire->node]) : wanted_inputs[wire->position];
     }
     wanted.push_back(std::move(flags));
   }
@@ -90,7 +90,7 @@ Operands run_backward(const std::vector<Node>& nodes, const WireValues& values,
     const Node& node = nodes[index];
     const Operands incoming = incoming_gradients(node, index, values, gradients);
     const auto absent = std::count(incoming.begin(), incoming.end(), nullptr);
-    if (!any(wanted[index]) || absent == std::ssize(incoming)) continue;
+    if (!any_of_them(wanted[index]) || absent == std::ssize(incoming)) continue;
 
     const Operands outgoing = stepper.backward(
         index, {values.inputs_of(node), values.outputs[index], incoming, wanted[index]});

@@ -10,7 +10,7 @@ namespace opconform {
 namespace {
 
 // A summary is pasted into a pull request or a chat, which limit its size.
-constexpr size_t most_listed = 50;
+constexpr size_t most_in_summary = 50;
 
 }  // namespace
 
@@ -26,7 +26,7 @@ void write_markdown(const Report& report, std::ostream& out) {
                      report.run.seed, escape_markdown(report.run.started), report.run.seconds);
   if (report.listed.empty()) return;
 
-  const size_t shown = std::min(report.listed.size(), most_listed);
+  const size_t shown = std::min(report.listed.size(), most_in_summary);
   Table table{{"verdict", "case", "what"}};
   for (size_t i = 0; i < shown; ++i) {
     const Result& result = report.listed[i];

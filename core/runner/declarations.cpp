@@ -17,7 +17,7 @@ constexpr std::array<ComputeType, 5> compute_types{{{"fp32", fp32_format},
                                                     {"fp16", fp16_format},
                                                     {"bf16", bf16_format}}};
 
-std::optional<std::string> undeclared_need(const wire::PluginInfo& plugin, const TensorType& type) {
+std::optional<std::string> undeclared_type(const wire::PluginInfo& plugin, const TensorType& type) {
   if ((plugin.dtypes & OC_BIT(static_cast<int>(type.dtype))) == 0) {
     return fmt::format("the dtype {}", name_of(type.dtype));
   }
@@ -35,10 +35,10 @@ std::optional<std::string> undeclared_need(const wire::PluginInfo& plugin,
   std::optional<std::string> need;
   if (request.is_backward && (plugin.features & OC_FEATURE_GRADIENTS) == 0) need = "gradients";
   for (const auto& input : request.inputs) {
-    if (input && !need) need = undeclared_need(plugin, input->type);
+    if (input && !need) need = undeclared_type(plugin, input->type);
   }
   for (const auto& output : request.outputs) {
-    if (output && !need) need = undeclared_need(plugin, *output);
+    if (output && !need) need = undeclared_type(plugin, *output);
   }
   return need ? std::optional("the plugin does not declare " + *need) : std::nullopt;
 }

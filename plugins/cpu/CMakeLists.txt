@@ -12,6 +12,9 @@ target_compile_options(opconform_cpu PRIVATE -ffp-contract=off -fno-math-errno)
 # These have plain loops that GCC vectorises only at -O3.
 set_source_files_properties(axis.cpp elements.cpp interpreter.cpp simd/elementwise.cpp
   PROPERTIES COMPILE_OPTIONS -O3)
+# Highway includes each of these once for every instruction set.
+set_source_files_properties(simd/elementwise.cpp simd/fused.cpp simd/kernels.cpp simd/matrix.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 opconform_plugin(cpu SOURCES backend.cpp USES opconform_cpu)
 target_compile_definitions(opconform_plugin_cpu PRIVATE OPCONFORM_VERSION="${PROJECT_VERSION}")

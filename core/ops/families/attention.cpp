@@ -110,7 +110,7 @@ Violation check_precision(const Call& call) {
   return unless(is_floating(dtype), "it is {}", name_of(dtype));
 }
 
-std::vector<Constraint> constraints() {
+std::vector<Constraint> attention_constraints() {
   return {
       {"Q", "Q, K and V all have rank 3, or all rank 4", check_ranks},
       head_count_fits(query, "Q", "q_num_heads"),
@@ -131,7 +131,7 @@ std::vector<Constraint> constraints() {
   };
 }
 
-std::vector<TensorType> infer(const Call& call) {
+std::vector<TensorType> infer_attention(const Call& call) {
   const Sizes s(call);
   const DType dtype = call.input(query).dtype();
   return {{dtype, s.output().shape()},
@@ -236,8 +236,8 @@ Op definition() {
                                        default_scale),
                      attribute("softcap", 0.0F),
                      optional_attribute("softmax_precision", AttributeKind::dtype)},
-      .constraints = constraints(),
-      .infer = infer,
+      .constraints = attention_constraints(),
+      .infer = infer_attention,
       .forward = forward,
       .backward = backward,
       .draw = draw_call,

@@ -39,7 +39,7 @@ struct BinaryRow {
   bool divides = false;
 };
 
-void forward(const BinaryRow& row, const Call& call, Expected& y) {
+void binary_forward(const BinaryRow& row, const Call& call, Expected& y) {
   const Broadcast a(call, 0);
   const Broadcast b(call, 1);
   const DType dtype = a.tensor.dtype();
@@ -54,7 +54,7 @@ void forward(const BinaryRow& row, const Call& call, Expected& y) {
   }
 }
 
-void backward(const BinaryRow& row, const Call& call, const Tensor& dy, Expectation& dx) {
+void binary_backward(const BinaryRow& row, const Call& call, const Tensor& dy, Expectation& dx) {
   const Broadcast a(call, 0);
   const Broadcast b(call, 1);
   const auto at = [&](int64_t i) {
@@ -91,13 +91,13 @@ Op binary_op(const BinaryRow& row) {
       .outputs = {{"C"}},
       .constraints = {inputs_broadcast()},
       .infer = like_first_input,
-      .forward = [row](const Call& call, Expectation& y) { forward(row, call, y[0]); },
+      .forward = [row](const Call& call, Expectation& y) { binary_forward(row, call, y[0]); },
       .draw = row.divides ? draw_division : +[](Draw& draw) { draw_broadcast(draw, 2); },
   };
   if (row.da != nullptr) {
     for (Input& operand : op.inputs) operand = operand.differentiable();
     op.backward = [row](const Call& call, const Operands& dy, Expectation& dx) {
-      backward(row, call, *dy[0], dx);
+      binary_backward(row, call, *dy[0], dx);
     };
   }
   return op;
@@ -109,7 +109,7 @@ IntegerResult quotient(const IntegerPair& p) {
   return p.b == -1 ? 0 - p.a_bits() : static_cast<uint64_t>(p.a / p.b);
 }
 
-std::vector<BinaryRow> rows() {
+std::vector<BinaryRow> binary_rows() {
   const std::string wraps = "NaN and infinities follow IEEE 754. Integers wrap.";
   const std::string copied =
       "One rounding. A gradient is exact, or a sum where its input was broadcast.";
@@ -182,7 +182,7 @@ Op mod() {
                                             "it is 0, and A is {}", name_of(call.input(0).dtype()));
                             }});
   op.forward = [=](const Call& call, Expectation& y) {
-    forward(call.flag("fmod") ? truncated : floored, call, y[0]);
+    binary_forward(call.flag("fmod") ? truncated : floored, call, y[0]);
   };
   op.draw = [](Draw& draw) {
     draw.attribute("fmod", is_floating(draw.next_dtype()) ? 1 : draw.integer(0, 1));
@@ -219,7 +219,7 @@ Op sum_of_inputs(Op op, Bounded (*finish)(const Call&, const Bounded&)) {
 }  // namespace
 
 void add_binary_ops(std::vector<Op>& ops) {
-  for (const BinaryRow& row : rows()) ops.push_back(binary_op(row));
+  for (const BinaryRow& row : binary_rows()) ops.push_back(binary_op(row));
   ops.push_back(mod());
   ops.push_back(sum_of_inputs(
       {.name = "Sum",

@@ -6,12 +6,12 @@ namespace opconform {
 namespace {
 
 // Every double is a float64, rounded or not, so there only a short number is known to be exact.
-bool is_held(const Arithmetic& arithmetic, double x) {
+bool is_exact_coordinate(const Arithmetic& arithmetic, double x) {
   return arithmetic.compute.round(x) == x && fp32_format.round(x) == x;
 }
 
 Bounded exact_if(bool exact_step, Bounded result) {
-  if (exact_step && is_held(*result.arithmetic, result.value)) result.error = 0;
+  if (exact_step && is_exact_coordinate(*result.arithmetic, result.value)) result.error = 0;
   return result;
 }
 

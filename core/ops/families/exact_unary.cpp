@@ -26,7 +26,7 @@ Answer abs_gradient(const Point& p) {
   return p.x.value < 0 ? -dy : dy;
 }
 
-std::vector<UnaryRow> rows() {
+std::vector<UnaryRow> exact_rows() {
   const std::string kept = "NaN and infinities are passed on.";
   return {
       {.name = "Abs",
@@ -140,7 +140,7 @@ Op cast() {
 }  // namespace
 
 void add_exact_unary_ops(std::vector<Op>& ops) {
-  for (UnaryRow& row : rows()) {
+  for (UnaryRow& row : exact_rows()) {
     row.allowance = "Exact.";
     ops.push_back(unary_op("Unary", row));
   }

@@ -11,7 +11,7 @@ namespace {
 
 // ---- Pad
 
-enum PadInput : size_t { pads = 1, constant_value, axes };
+enum PadInput : size_t { pads = 1, constant_value, pad_axes };
 
 // One axis. Negative amounts crop it, and the borders are made from what is kept.
 struct Padding {
@@ -24,7 +24,9 @@ struct Padding {
   int64_t after = 0;
 };
 
-Shape padded_axes(const Call& call) { return axes_or_leading(call, axes, call.input(0).rank()); }
+Shape padded_axes(const Call& call) {
+  return axes_or_leading(call, pad_axes, call.input(0).rank());
+}
 
 std::vector<Padding> paddings_of(const Call& call) {
   std::vector<Padding> paddings;
@@ -156,7 +158,7 @@ Op pad() {
       .outputs = {{"output"}},
       .attributes = {choice_attribute("mode", {"constant", "reflect", "edge", "wrap"})},
       .constraints = {one_element(constant_value, "constant_value"),
-                      rank_is(axes, "axes", 1),
+                      rank_is(pad_axes, "axes", 1),
                       {"axes", "axes holds different axes of data", check_padded_axes},
                       {"pads", "pads has two entries for each axis", check_pad_count},
                       entries_at_least(pads, "pads", -max_elements),

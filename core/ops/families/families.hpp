@@ -56,8 +56,13 @@ void add_loss_ops(std::vector<Op>& ops);
 
 inline constexpr std::array families{
     // Elementwise
-    add_rectifier_ops, add_binary_ops, add_function_ops, add_exact_unary_ops, add_power_ops,
-    add_selection_ops, add_logic_ops,
+    add_rectifier_ops,
+    add_binary_ops,
+    add_function_ops,
+    add_exact_unary_ops,
+    add_power_ops,
+    add_selection_ops,
+    add_logic_ops,
     // Reduction
     add_reduction_ops,
     add_extreme_ops,

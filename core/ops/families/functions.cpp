@@ -279,7 +279,7 @@ std::vector<UnaryRow> activation_rows() {
 // ---- Gelu
 
 constexpr double root_two_over_pi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-constexpr double cubic_weight = 0.044715;
+constexpr double gelu_cubic_weight = 0.044715;
 
 // Gelu is x · Φ(x), for a distribution Φ with the density φ.
 struct Normal {
@@ -291,10 +291,10 @@ struct Normal {
 // (1 + tanh(t)) / 2 is sigmoid(2t), which does not cancel in the negative tail.
 struct NearlyNormal {
   static double cumulative(double x) {
-    return sigmoid(2 * root_two_over_pi * (x + cubic_weight * x * x * x));
+    return sigmoid(2 * root_two_over_pi * (x + gelu_cubic_weight * x * x * x));
   }
   static double density(double x) { return cumulative(x) * cumulative(-x) * 2 * t_slope(x); }
-  static double t_slope(double x) { return root_two_over_pi * (1 + 3 * cubic_weight * x * x); }
+  static double t_slope(double x) { return root_two_over_pi * (1 + 3 * gelu_cubic_weight * x * x); }
   // The derivative multiplies 1 - tanh² by x · t' / 2, and with it the tanh's last few roundings,
   // until the tanh has settled at ±1. Without this PyTorch's fp32 is 1.1 times over at |x| = 5.06.
   static double extra_slope_roundings(double x) {

@@ -114,7 +114,7 @@ struct Nearest {
   std::vector<int64_t> lost_points;
 };
 
-void forward(const Call& call, Expectation& y) {
+void grid_sample_forward(const Call& call, Expectation& y) {
   if (y[0].size() == 0) return;
   const Grid grid(call);
   if (call.text("mode") == "nearest") {
@@ -232,7 +232,7 @@ std::vector<int64_t> set_image_gradient(const Call& call, const Grid& grid, cons
   return lost_points;
 }
 
-void backward(const Call& call, const Operands& dy, Expectation& dx) {
+void grid_sample_backward(const Call& call, const Operands& dy, Expectation& dx) {
   if (!call.input(0).is_floating() || dy[0]->size() == 0) return;
   const Grid grid(call);
   int64_t last_image = -1;
@@ -258,7 +258,7 @@ Violation check_grid(const Call& call) {
   return unless(fits, "X is {}, and grid is {}", to_string(x.shape()), to_string(grid.shape()));
 }
 
-std::vector<TensorType> infer(const Call& call) {
+std::vector<TensorType> infer_grid_sample(const Call& call) {
   const Tensor& x = call.input(0);
   const Shape points = slice(call.input(1).shape(), 1, x.rank() - 1);
   return {{x.dtype(), concatenate({x.dim(0), x.dim(1)}, points)}};
@@ -313,9 +313,9 @@ Op grid_sample() {
                        "grid has the rank and batch of X, and a coordinate for each spatial axis",
                        check_grid},
                       interpolates_only_floating()},
-      .infer = infer,
-      .forward = forward,
-      .backward = backward,
+      .infer = infer_grid_sample,
+      .forward = grid_sample_forward,
+      .backward = grid_sample_backward,
       .draw = draw_grid_sample,
   };
 }

@@ -12,14 +12,14 @@ namespace {
 
 // ---- MatMul
 
-MatrixProduct product_of(const Call& call) {
+MatrixProduct matrix_product_of(const Call& call) {
   return {call.input(0).shape(), call.input(1).shape()};
 }
 
 void matmul_forward(const Call& call, Expectation& y) {
   const Tensor& a = call.input(0);
   const Tensor& b = call.input(1);
-  const MatrixProduct product = product_of(call);
+  const MatrixProduct product = matrix_product_of(call);
   product.for_each_output([&](int64_t i, const MatrixProduct::Dot& dot) {
     if (a.is_floating()) {
       y[0].set(i, sum(call.arithmetic, product.depth(),
@@ -38,7 +38,7 @@ void matmul_backward(const Call& call, const Operands& dy, Expectation& dx) {
   const Tensor& a = call.input(0);
   const Tensor& b = call.input(1);
   const Tensor& g = *dy[0];
-  const MatrixProduct product = product_of(call);
+  const MatrixProduct product = matrix_product_of(call);
   dx[0].set_all(sums(call.arithmetic, a.size(), [&](const auto& add) {
     product.for_each_term([&](int64_t i, int64_t ia, int64_t ib) { add(ia, g[i] * b[ib]); });
   }));
@@ -62,7 +62,8 @@ Op matmul() {
       .constraints = matrix_product_constraints(0, "A", 1, "B"),
       .infer =
           [](const Call& call) {
-            return std::vector{TensorType{call.input(0).dtype(), product_of(call).output_shape()}};
+            return std::vector{
+                TensorType{call.input(0).dtype(), matrix_product_of(call).output_shape()}};
           },
       .forward = matmul_forward,
       .backward = matmul_backward,

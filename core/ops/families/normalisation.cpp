@@ -9,7 +9,7 @@
 namespace opconform {
 namespace {
 
-constexpr size_t scale_input = 1;
+constexpr size_t norm_scale_input = 1;
 constexpr size_t bias_input = 2;
 
 // One call, seen as groups of X.
@@ -39,7 +39,7 @@ NormRules rules_of(const Call& call) {
 // Sets y over one group.
 void normalise(const Call& call, const Norm& norm, const Standardiser& group, const Slice& x,
                Expected& y) {
-  const Tensor& scale = call.input(scale_input);
+  const Tensor& scale = call.input(norm_scale_input);
   const Tensor* bias = call.has_input(bias_input) ? &call.input(bias_input) : nullptr;
   const double u_input = format_of(x.tensor().dtype()).unit_roundoff();
   for (int64_t k = 0; k < x.size(); ++k) {
@@ -53,8 +53,8 @@ void normalise(const Call& call, const Norm& norm, const Standardiser& group, co
 }
 
 // Sets output 0, and calls report(group number, its statistics) for the other outputs.
-void forward(const Call& call, const Norm& norm, Expected& y,
-             const std::function<void(int64_t, const Standardiser&)>& report = {}) {
+void norm_forward(const Call& call, const Norm& norm, Expected& y,
+                  const std::function<void(int64_t, const Standardiser&)>& report = {}) {
   if (y.size() == 0 && !report) return;
   for (int64_t g = 0; g < norm.groups.count(); ++g) {
     const Standardiser group = norm.standardiser(call, g);
@@ -66,7 +66,7 @@ void forward(const Call& call, const Norm& norm, Expected& y,
 // Σ dy · z for each scale.
 std::vector<Bounded> scale_gradient(const Call& call, const Norm& norm,
                                     const std::vector<Standardiser>& groups, const Tensor& dy) {
-  const int64_t count = call.input(scale_input).size();
+  const int64_t count = call.input(norm_scale_input).size();
   std::vector<CarriedError> offsets;
   std::vector<CarriedError> factors;
   std::vector<Bounded> gradient = sums(call.arithmetic, count, [&](const auto& add) {
@@ -98,9 +98,9 @@ std::vector<Bounded> scale_gradient(const Call& call, const Norm& norm,
   return gradient;
 }
 
-void backward(const Call& call, const Norm& norm, const Tensor& dy, Expectation& dx) {
+void norm_backward(const Call& call, const Norm& norm, const Tensor& dy, Expectation& dx) {
   if (dy.size() == 0) return;
-  const Tensor& scale = call.input(scale_input);
+  const Tensor& scale = call.input(norm_scale_input);
   std::vector<Standardiser> groups;
   std::vector<double> h;
   for (int64_t g = 0; g < norm.groups.count(); ++g) {
@@ -112,7 +112,7 @@ void backward(const Call& call, const Norm& norm, const Tensor& dy, Expectation&
     const auto gradient = groups.emplace_back(norm.standardiser(call, g)).input_gradient(x, h);
     for (int64_t k = 0; k < x.size(); ++k) dx[0].set(x.index(k), gradient[k]);
   }
-  dx[scale_input].set_all(scale_gradient(call, norm, groups, dy));
+  dx[norm_scale_input].set_all(scale_gradient(call, norm, groups, dy));
   if (!dx.has(bias_input)) return;
   dx[bias_input].set_all(sums(call.arithmetic, dx[bias_input].size(), [&](const auto& add) {
     for (int64_t i = 0; i < dy.size(); ++i) add(norm.bias_index(i), dy[i]);
@@ -145,12 +145,14 @@ Op norm_op(Op op, Norm (*describe)(const Call&)) {
   }
   if (!op.forward) {
     op.infer = [](const Call& call) {
-      return std::vector{TensorType{call.input(scale_input).dtype(), call.input(0).shape()}};
+      return std::vector{TensorType{call.input(norm_scale_input).dtype(), call.input(0).shape()}};
     };
-    op.forward = [=](const Call& call, Expectation& y) { forward(call, describe(call), y[0]); };
+    op.forward = [=](const Call& call, Expectation& y) {
+      norm_forward(call, describe(call), y[0]);
+    };
   }
   op.backward = [=](const Call& call, const Operands& dy, Expectation& dx) {
-    backward(call, describe(call), *dy[0], dx);
+    norm_backward(call, describe(call), *dy[0], dx);
   };
   return op;
 }
@@ -185,7 +187,7 @@ Norm layer_groups(const Call& call) {
   const Shape& shape = call.input(0).shape();
   const Shape bias = call.has_input(bias_input) ? call.input(bias_input).shape() : Shape{};
   return {rules_of(call), Slices(shape, call.axis(), std::ssize(shape)),
-          BroadcastIndex(call.input(scale_input).shape(), shape), BroadcastIndex(bias, shape)};
+          BroadcastIndex(call.input(norm_scale_input).shape(), shape), BroadcastIndex(bias, shape)};
 }
 
 Norm rms_groups(const Call& call) {
@@ -213,7 +215,7 @@ std::vector<TensorType> infer_layer_norm(const Call& call) {
 }
 
 void layer_norm_forward(const Call& call, Expectation& y) {
-  forward(call, layer_groups(call), y[0], [&](int64_t g, const Standardiser& group) {
+  norm_forward(call, layer_groups(call), y[0], [&](int64_t g, const Standardiser& group) {
     y[1].set(g, group.mean());
     y[2].set(g, group.inverse_sd());
   });
@@ -391,7 +393,7 @@ std::vector<TensorType> infer_batch_norm(const Call& call) {
 }
 
 void batch_norm_forward(const Call& call, Expectation& y) {
-  if (!call.flag("training_mode")) return forward(call, batch_groups(call), y[0]);
+  if (!call.flag("training_mode")) return norm_forward(call, batch_groups(call), y[0]);
   const Bounded momentum = call.read(call.real("momentum"));
   const auto blend = [&](double running, const Bounded& current) {
     const Bounded old = call.read(running);
@@ -399,7 +401,7 @@ void batch_norm_forward(const Call& call, Expectation& y) {
     // The other usual form is old + (1 - momentum) · (current - old).
     return widened(result, (old * (1 - momentum) * 2).error);
   };
-  forward(call, batch_groups(call), y[0], [&](int64_t c, const Standardiser& group) {
+  norm_forward(call, batch_groups(call), y[0], [&](int64_t c, const Standardiser& group) {
     y[1].set(c, blend(call.input(3)[c], group.mean()));
     y[2].set(c, blend(call.input(4)[c], group.variance()));
   });

@@ -252,7 +252,7 @@ void mean_backward(const Call& call, const Operands& dy, Expectation& dx) {
   }));
 }
 
-Op mean(Op op) {
+Op averaging(Op op) {
   op.family = "Sampling";
   op.conventions += "The mean of no elements is not judged.";
   op.allowance = "A sum and a division. The gradient is a sum of quotients.";
@@ -265,7 +265,7 @@ Op mean(Op op) {
 }
 
 Op average_pool() {
-  return mean({
+  return averaging({
       .name = "AveragePool",
       .summary =
           "The mean of X [N, C, ...] under a sliding window. With count_include_pad, the padding "
@@ -280,7 +280,7 @@ Op average_pool() {
 }
 
 Op global_average_pool() {
-  return mean({
+  return averaging({
       .name = "GlobalAveragePool",
       .summary = "The mean of each plane of X [N, C, ...]. The spatial axes become 1.",
       .constraints = {rank_at_least(0, "X", 3)},

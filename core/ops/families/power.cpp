@@ -71,7 +71,7 @@ void store_truncated_power(Expected& z, int64_t i, const Bounded& x, const Expon
   if (low != high) z.also_accept(i, low, high);
 }
 
-void forward(const Call& call, Expectation& z) {
+void pow_forward(const Call& call, Expectation& z) {
   const Broadcast x(call, 0);
   const Broadcast y(call, 1);
   for (int64_t i = 0; i < z[0].size(); ++i) {
@@ -85,7 +85,7 @@ void forward(const Call& call, Expectation& z) {
   }
 }
 
-void backward(const Call& call, const Operands& dy, Expectation& dx) {
+void pow_backward(const Call& call, const Operands& dy, Expectation& dx) {
   if (!dx.has(0)) return;
   const Broadcast x(call, 0);
   const Broadcast y(call, 1);
@@ -152,8 +152,8 @@ void add_power_ops(std::vector<Op>& ops) {
       .outputs = {{"Z"}},
       .constraints = {inputs_broadcast()},
       .infer = like_first_input,
-      .forward = forward,
-      .backward = backward,
+      .forward = pow_forward,
+      .backward = pow_backward,
       .draw = [](Draw& draw) { (draw.chance(0.75) ? draw_pow : draw_pow_of_any_sign)(draw); },
   });
 }

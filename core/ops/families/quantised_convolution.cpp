@@ -103,17 +103,23 @@ Op conv_integer() {
 // ---- QLinearConv
 
 constexpr Positions linear_operands{.x_zero_point = 2, .w = 3, .w_zero_point = 5};
-enum LinearInput : size_t { x_scale = 1, w_scale = 4, y_scale = 6, y_zero_point = 7, bias = 8 };
+enum LinearConvInput : size_t {
+  x_scale = 1,
+  w_scale = 4,
+  conv_y_scale = 6,
+  conv_y_zero_point = 7,
+  conv_bias = 8
+};
 
 void qlinear_conv_forward(const Call& call, Expectation& y) {
   const std::vector<int64_t> totals = accumulators(call, linear_operands);
   const AxisSplit planes(y[0].shape(), 1);
   for (int64_t i = 0; i < y[0].size(); ++i) {
     const int64_t channel = i / planes.inner % planes.length;
-    const int64_t offset = call.has_input(bias) ? call.input(bias).integer(channel) : 0;
+    const int64_t offset = call.has_input(conv_bias) ? call.input(conv_bias).integer(channel) : 0;
     const Bounded steps = rescaled(call, totals[i] + offset, scale_at(call, x_scale),
-                                   scale_at(call, w_scale, channel), scale_at(call, y_scale));
-    set_quantised(y[0], i, steps, zero_point_at(call, y_zero_point));
+                                   scale_at(call, w_scale, channel), scale_at(call, conv_y_scale));
+    set_quantised(y[0], i, steps, zero_point_at(call, conv_y_zero_point));
   }
 }
 
@@ -138,9 +144,9 @@ Op qlinear_conv() {
   constraints.insert(
       constraints.end(),
       {one_element(x_scale, "x_scale"), one_or_per_filter(w_scale, "w_scale", linear_operands.w),
-       one_element(y_scale, "y_scale"), one_element(y_zero_point, "y_zero_point"),
+       one_element(conv_y_scale, "y_scale"), one_element(conv_y_zero_point, "y_zero_point"),
        usable_scale(x_scale, "x_scale"), usable_scale(w_scale, "w_scale"),
-       usable_scale(y_scale, "y_scale"), bias_per_filter(bias, linear_operands.w)});
+       usable_scale(conv_y_scale, "y_scale"), bias_per_filter(conv_bias, linear_operands.w)});
   return {
       .name = "QLinearConv",
       .family = "Quantised",
@@ -164,7 +170,7 @@ Op qlinear_conv() {
       .constraints = std::move(constraints),
       .infer =
           [](const Call& call) {
-            return std::vector{TensorType{call.input(y_zero_point).dtype(),
+            return std::vector{TensorType{call.input(conv_y_zero_point).dtype(),
                                           convolution_shape(call, linear_operands.w)}};
           },
       .forward = qlinear_conv_forward,

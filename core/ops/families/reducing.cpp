@@ -15,7 +15,7 @@ std::vector<bool> reduced_axes(const Call& call) {
   return reduced;
 }
 
-Violation check_axes(const Call& call) {
+Violation check_reduced_axes(const Call& call) {
   if (!call.has_input(1)) return std::nullopt;
   const int64_t rank = call.input(0).rank();
   std::vector<bool> seen(rank);
@@ -59,7 +59,7 @@ Op reducing_op(Op op, const Reducer& reducer) {
   op.outputs = {{"reduced"}};
   op.attributes = {flag_attribute("keepdims", true), flag_attribute("noop_with_empty_axes", false)};
   op.constraints = {rank_between(1, "axes", 0, 1),
-                    {"axes", "the axes are distinct and in [-rank, rank)", check_axes}};
+                    {"axes", "the axes are distinct and in [-rank, rank)", check_reduced_axes}};
   op.infer = [](const Call& call) {
     const Tensor& data = call.input(0);
     const Shape shape = reduced_shape(data.shape(), reduced_axes(call), call.flag("keepdims"));

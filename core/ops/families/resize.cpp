@@ -185,7 +185,7 @@ void interpolate_backward(const Call& call, const Tensor& dy, Expected& dx) {
 
 // ---- The op
 
-void forward(const Call& call, Expectation& y) {
+void resize_forward(const Call& call, Expectation& y) {
   if (y[0].size() == 0) return;
   if (call.text("mode") == "nearest") {
     set_selected(nearest_of(call), call.input(0), call.real("extrapolation_value"), y[0]);
@@ -194,7 +194,7 @@ void forward(const Call& call, Expectation& y) {
   }
 }
 
-void backward(const Call& call, const Operands& dy, Expectation& dx) {
+void resize_backward(const Call& call, const Operands& dy, Expectation& dx) {
   if (dy[0]->size() == 0) return;
   if (call.text("mode") == "nearest") {
     set_selected_gradient(call, nearest_of(call), Doubt::rounding, *dy[0], dx);
@@ -203,7 +203,7 @@ void backward(const Call& call, const Operands& dy, Expectation& dx) {
   }
 }
 
-std::vector<TensorType> infer(const Call& call) {
+std::vector<TensorType> infer_resize(const Call& call) {
   Shape shape;
   for (const ResizeAxis& axis : resize_axes(call)) shape.push_back(axis.output);
   return {{call.input(0).dtype(), shape}};
@@ -215,7 +215,7 @@ AttributeValue every_axis(const Call& call) {
   return axes;
 }
 
-std::vector<Constraint> constraints() {
+std::vector<Constraint> resize_constraints() {
   std::vector<Constraint> all = resize_geometry_constraints();
   all.push_back(interpolates_only_floating());
   all.push_back({"cubic_coeff_a", "cubic_coeff_a is finite", [](const Call& call) {
@@ -343,10 +343,10 @@ Op resize() {
                      choice_attribute("mode", {"nearest", "linear", "cubic"}),
                      choice_attribute("nearest_mode", {"round_prefer_floor", "round_prefer_ceil",
                                                        "floor", "ceil"})},
-      .constraints = constraints(),
-      .infer = infer,
-      .forward = forward,
-      .backward = backward,
+      .constraints = resize_constraints(),
+      .infer = infer_resize,
+      .forward = resize_forward,
+      .backward = resize_backward,
       .draw = draw_resize,
   };
 }

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t roi = 1;
 constexpr size_t scales = 2;
-constexpr size_t sizes = 3;
+constexpr size_t sizes_input = 3;
 
 // Exporters write an empty tensor for an operand that they leave out.
 bool is_given(const Call& call, size_t input) {
@@ -28,7 +28,7 @@ Violation check_resized_axes(const Call& call) {
 }
 
 Violation check_one_target(const Call& call) {
-  return unless(is_given(call, scales) != is_given(call, sizes), "{} given",
+  return unless(is_given(call, scales) != is_given(call, sizes_input), "{} given",
                 is_given(call, scales) ? "both are" : "neither is");
 }
 
@@ -50,9 +50,9 @@ Violation check_scales(const Call& call) {
 }
 
 Violation check_sizes(const Call& call) {
-  if (!is_given(call, sizes)) return std::nullopt;
-  if (Violation violation = check_entries(call, sizes, 1)) return violation;
-  for (const int64_t size : call.input(sizes).integers()) {
+  if (!is_given(call, sizes_input)) return std::nullopt;
+  if (Violation violation = check_entries(call, sizes_input, 1)) return violation;
+  for (const int64_t size : call.input(sizes_input).integers()) {
     if (size < 0 || size > max_elements) return fmt::format("it has {}", size);
   }
   return std::nullopt;
@@ -144,7 +144,7 @@ std::vector<ResizeAxis> resize_axes(const Call& call) {
       axis.numerator = call.input(scales)[i];
       axis.output = static_cast<int64_t>(static_cast<double>(axis.input) * axis.numerator);
     } else {
-      axis.output = call.input(sizes).integer(i);
+      axis.output = call.input(sizes_input).integer(i);
       axis.numerator = static_cast<double>(axis.output);
       axis.denominator = static_cast<double>(axis.input);
     }
@@ -153,7 +153,7 @@ std::vector<ResizeAxis> resize_axes(const Call& call) {
       axis.end = call.input(roi)[i + std::ssize(resized)];
     }
   }
-  if (is_given(call, sizes) && call.text("keep_aspect_ratio_policy") != "stretch") {
+  if (is_given(call, sizes_input) && call.text("keep_aspect_ratio_policy") != "stretch") {
     keep_aspect_ratio(call, axes);
   }
   return axes;

@@ -18,9 +18,9 @@ constexpr double max_samples = 0x1p20;
 using Readings = std::vector<Stencil>;
 
 // One region along one axis: 0 for its height, 1 for its width.
-class Side {
+class RegionSide {
  public:
-  Side(const Call& call, int64_t region, int64_t axis)
+  RegionSide(const Call& call, int64_t region, int64_t axis)
       : call_(call),
         pixels_{call.input(0).dim(2 + axis), Edge::repeat},
         bins_(call.integer(axis == 0 ? "output_height" : "output_width")) {
@@ -109,8 +109,8 @@ void for_each_bin(const Call& call, const Visit& visit) {
   const AxisSplit x(call.input(0).shape(), 1);
   const AxisSplit y(shape, 1);
   for (int64_t region = 0; region < y.outer; ++region) {
-    const Side height(call, region, 0);
-    const Side width(call, region, 1);
+    const RegionSide height(call, region, 0);
+    const RegionSide width(call, region, 1);
     for (int64_t bin = 0; bin < y.inner; ++bin) {
       const Readings columns = width.readings(bin % shape[3]);
       Readings readings;
@@ -141,7 +141,7 @@ Bounded largest_term(const Arithmetic& arithmetic, const Stencil& stencil, const
   return top;
 }
 
-void forward(const Call& call, Expectation& y) {
+void roi_align_forward(const Call& call, Expectation& y) {
   const std::vector<Bounded> x = read_all(call, call.input(0));
   const bool takes_max = call.text("mode") == "max";
   for_each_bin(call, [&](int64_t i, int64_t plane, const Readings& readings) {
@@ -206,7 +206,7 @@ void add_latitude(const Readings& readings, double dy, Latitude* plane) {
   }
 }
 
-void backward(const Call& call, const Operands& dy, Expectation& dx) {
+void roi_align_backward(const Call& call, const Operands& dy, Expectation& dx) {
   const Tensor& g = *dy[0];
   const std::vector<Bounded> x = read_all(call, call.input(0));
   const bool takes_max = call.text("mode") == "max";
@@ -268,13 +268,14 @@ Violation check_finite(const Call& call) {
 
 Violation check_samples(const Call& call) {
   for (int64_t region = 0; region < call.input(2).size(); ++region) {
-    const double count = Side(call, region, 0).all_samples() * Side(call, region, 1).all_samples();
+    const double count =
+        RegionSide(call, region, 0).all_samples() * RegionSide(call, region, 1).all_samples();
     if (count > max_samples) return fmt::format("region {} takes {}", region, number_text(count));
   }
   return std::nullopt;
 }
 
-std::vector<TensorType> infer(const Call& call) {
+std::vector<TensorType> infer_roi_align(const Call& call) {
   return {{call.input(0).dtype(),
            {call.input(2).size(), call.input(0).dim(1), call.integer("output_height"),
             call.integer("output_width")}}};
@@ -339,9 +340,9 @@ Op roi_align() {
                       at_least("sampling_ratio", 0),
                       {"rois", "rois times spatial_scale is finite in float32", check_finite},
                       {"rois", "a region takes at most 2^20 samples", check_samples}},
-      .infer = infer,
-      .forward = forward,
-      .backward = backward,
+      .infer = infer_roi_align,
+      .forward = roi_align_forward,
+      .backward = roi_align_backward,
       .draw = draw_roi_align,
   };
 }

@@ -105,7 +105,7 @@ bool order_matters(const Meeting& values) {
   return values.size() > 2 && (large > compute.max() || small < compute.min_normal());
 }
 
-Bounded product(const Meeting& values) {
+Bounded scattered_product(const Meeting& values) {
   Bounded total = values.call.read(values[0]);
   for (int64_t k = 1; k < values.size(); ++k) total = total * values.call.read(values[k]);
   return order_matters(values) ? widened(total, unbounded) : total;
@@ -113,7 +113,7 @@ Bounded product(const Meeting& values) {
 
 void multiply(const Meeting& values, Expected& y) {
   if (y.values().is_floating()) {
-    y.set(values.place, product(values));
+    y.set(values.place, scattered_product(values));
   } else {
     y.set_integer(values.place, fold_integers(values, std::multiplies{}));
   }
@@ -123,7 +123,7 @@ void multiply(const Meeting& values, Expected& y) {
 // is zero, and so gets NaN for a member that is not finite.
 void multiply_gradient(const Meeting& values, double dy, Expectation& dx) {
   const Call& call = values.call;
-  const Bounded scaled_result = stored(call.read(dy) * stored(product(values)));
+  const Bounded scaled_result = stored(call.read(dy) * stored(scattered_product(values)));
   std::vector<Bounded> after(values.size(), 1.0);
   for (int64_t k = values.size() - 1; k > 0; --k) after[k - 1] = after[k] * call.read(values[k]);
   Bounded before = call.read(dy);

@@ -136,16 +136,16 @@ void share_gradient(const Call& call, const Tensor& dy, Expectation& dx, const C
 enum class Extreme { least, greatest };
 
 // Whether `rival` takes the place of `best` at element i. NaN beats every number.
-bool beats(Extreme extreme, const Broadcast& rival, const Broadcast& best, int64_t i) {
+bool displaces(Extreme extreme, const Broadcast& rival, const Broadcast& best, int64_t i) {
   const Broadcast& low = extreme == Extreme::least ? rival : best;
   const Broadcast& high = extreme == Extreme::least ? best : rival;
   if (best.tensor.is_floating()) return low[i] < high[i] || std::isnan(rival[i]);
   return integer_less(best.tensor.dtype(), low.integer(i), high.integer(i));
 }
 
-const Broadcast& winner(Extreme extreme, const std::vector<Broadcast>& x, int64_t i) {
+const Broadcast& winning_input(Extreme extreme, const std::vector<Broadcast>& x, int64_t i) {
   const Broadcast* best = x.data();
-  for (const Broadcast& rival : x) best = beats(extreme, rival, *best, i) ? &rival : best;
+  for (const Broadcast& rival : x) best = displaces(extreme, rival, *best, i) ? &rival : best;
   return *best;
 }
 
@@ -155,12 +155,12 @@ void store_selected(Expected& y, int64_t i, const Broadcast& x) {
   y.set_integer(i, x.integer(i));
 }
 
-void extreme_backward(Extreme extreme, const Call& call, const Tensor& dy, Expectation& dx) {
+void selection_backward(Extreme extreme, const Call& call, const Tensor& dy, Expectation& dx) {
   const std::vector<Broadcast> x = broadcast_inputs(call);
   std::vector<double> y(dy.size());
   std::vector<double> tied(dy.size());
   for (int64_t i = 0; i < dy.size(); ++i) {
-    y[i] = winner(extreme, x, i)[i];
+    y[i] = winning_input(extreme, x, i)[i];
     for (const Broadcast& input : x) tied[i] += input[i] == y[i] ? 1 : 0;
   }
   share_gradient(call, dy, dx, [&](size_t k, int64_t i) -> Claim {
@@ -188,10 +188,10 @@ Op extreme_op(Extreme extreme) {
           [extreme](const Call& call, Expectation& y) {
             const std::vector<Broadcast> x = broadcast_inputs(call);
             for (int64_t i = 0; i < y[0].size(); ++i)
-              store_selected(y[0], i, winner(extreme, x, i));
+              store_selected(y[0], i, winning_input(extreme, x, i));
           },
       .backward = [extreme](const Call& call, const Operands& dy,
-                            Expectation& dx) { extreme_backward(extreme, call, *dy[0], dx); },
+                            Expectation& dx) { selection_backward(extreme, call, *dy[0], dx); },
       .draw =
           [](Draw& draw) {
             draw_broadcast(draw, draw.pick({1, 2, 2, 2, 3, 4}));
@@ -213,8 +213,8 @@ void clip_forward(const Call& call, Expectation& y) {
   const std::optional<Broadcast> low = bound(call, clip_min);
   const std::optional<Broadcast> high = bound(call, clip_max);
   for (int64_t i = 0; i < y[0].size(); ++i) {
-    const Broadcast& raised = low && beats(Extreme::greatest, *low, x, i) ? *low : x;
-    const Broadcast& clipped = high && beats(Extreme::least, *high, raised, i) ? *high : raised;
+    const Broadcast& raised = low && displaces(Extreme::greatest, *low, x, i) ? *low : x;
+    const Broadcast& clipped = high && displaces(Extreme::least, *high, raised, i) ? *high : raised;
     store_selected(y[0], i, clipped);
     // ONNX's default bounds are the largest finite values, and PyTorch's the infinities.
     if (std::isinf(clipped[i]) && !(clipped[i] < 0 ? low : high)) {

@@ -50,23 +50,23 @@ void for_each_term(const Call& call, int64_t direction, const Visit& visit) {
 }
 
 // The element of a matrix in the tap's other row, times `factor`.
-Bounded term(const ContextTap& tap, const Tensor& rows, int64_t column, double factor) {
+Bounded context_term(const ContextTap& tap, const Tensor& rows, int64_t column, double factor) {
   if (tap.is_padding) return padding_times(factor);
   return rows[tap.other_row * rows.shape()[1] + column] * factor;
 }
 
-void forward(const Call& call, Expectation& y) {
+void sequence_conv_forward(const Call& call, Expectation& y) {
   const Tensor& x = call.input(0);
   const Tensor& w = call.input(1);
   const int64_t width = w.dim(1);
   y[0].set_all(sums(call.arithmetic, y[0].size(), [&](const auto& add) {
     for_each_term(call, 1, [&](const ContextTap& tap, int64_t d, int64_t m, int64_t iw) {
-      add(tap.row * width + m, term(tap, x, d, w[iw]));
+      add(tap.row * width + m, context_term(tap, x, d, w[iw]));
     });
   }));
 }
 
-void backward(const Call& call, const Operands& dy, Expectation& dx) {
+void sequence_conv_backward(const Call& call, const Operands& dy, Expectation& dx) {
   const Tensor& x = call.input(0);
   const Tensor& w = call.input(1);
   const Tensor& g = *dy[0];
@@ -74,17 +74,17 @@ void backward(const Call& call, const Operands& dy, Expectation& dx) {
   const int64_t width = w.dim(1);
   dx[0].set_all(sums(call.arithmetic, x.size(), [&](const auto& add) {
     for_each_term(call, -1, [&](const ContextTap& tap, int64_t d, int64_t m, int64_t iw) {
-      add(tap.row * depth + d, term(tap, g, m, w[iw]));
+      add(tap.row * depth + d, context_term(tap, g, m, w[iw]));
     });
   }));
   dx[1].set_all(sums(call.arithmetic, w.size(), [&](const auto& add) {
     for_each_term(call, 1, [&](const ContextTap& tap, int64_t d, int64_t m, int64_t iw) {
-      add(iw, term(tap, x, d, g[tap.row * width + m]));
+      add(iw, context_term(tap, x, d, g[tap.row * width + m]));
     });
   }));
 }
 
-std::vector<Constraint> constraints() {
+std::vector<Constraint> sequence_conv_constraints() {
   const auto levels = [](const Call& call) {
     const size_t count = call.input(0).lod().size();
     return unless(count == 1, "it has {}", count);
@@ -138,14 +138,14 @@ Op sequence_conv() {
       .attributes = {attribute("context_start", 0),
                      required_attribute("context_length", AttributeKind::integer),
                      attribute("context_stride", 1)},
-      .constraints = constraints(),
+      .constraints = sequence_conv_constraints(),
       .infer =
           [](const Call& call) {
             const Tensor& x = call.input(0);
             return std::vector{TensorType{x.dtype(), {x.dim(0), call.input(1).dim(1)}, x.lod()}};
           },
-      .forward = forward,
-      .backward = backward,
+      .forward = sequence_conv_forward,
+      .backward = sequence_conv_backward,
       .draw = draw_sequences,
   };
 }

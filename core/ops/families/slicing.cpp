@@ -22,7 +22,7 @@ void for_each_part_element(const AxisSplit& whole, const Shape& lengths, const V
   }
 }
 
-int64_t total(const Shape& lengths) {
+int64_t total_length(const Shape& lengths) {
   return std::accumulate(lengths.begin(), lengths.end(), int64_t{0});
 }
 
@@ -93,8 +93,8 @@ Op concat() {
                       {"inputs", "the inputs differ only along axis", check_part_shapes}},
       .infer =
           [](const Call& call) {
-            return moved_to(
-                call, with_length(call.input(0).shape(), call.axis(), total(input_lengths(call))));
+            return moved_to(call, with_length(call.input(0).shape(), call.axis(),
+                                              total_length(input_lengths(call))));
           },
       .forward = concat_forward,
       .backward = concat_backward,
@@ -132,8 +132,8 @@ Violation check_part_count(const Call& call) {
 Violation check_split_lengths(const Call& call) {
   const Shape lengths = split_lengths(call);
   const int64_t length = call.input(0).dim(call.axis());
-  return unless(lengths.back() >= 0 && total(lengths) == length, "they are {}, and the axis has {}",
-                to_string(lengths), length);
+  return unless(lengths.back() >= 0 && total_length(lengths) == length,
+                "they are {}, and the axis has {}", to_string(lengths), length);
 }
 
 std::vector<TensorType> infer_split(const Call& call) {
@@ -162,8 +162,8 @@ void draw_split(Draw& draw) {
   const int64_t axis = draw.axis(std::ssize(shape));
   const Shape lengths = draw_part_lengths(draw);
   draw.attribute("axis", axis);
-  draw.input(with_length(shape, axis, total(lengths)), {-9, 9});
-  if (even_lengths(total(lengths), std::ssize(lengths)).back() > 0 && draw.chance(0.5)) {
+  draw.input(with_length(shape, axis, total_length(lengths)), {-9, 9});
+  if (even_lengths(total_length(lengths), std::ssize(lengths)).back() > 0 && draw.chance(0.5)) {
     draw.attribute("num_outputs", std::ssize(lengths));
   } else {
     draw.input_list(lengths);
@@ -202,7 +202,7 @@ Op split() {
 
 // ---- Slice
 
-enum SliceInput : size_t { starts = 1, ends, axes, steps };
+enum SliceInput : size_t { slice_starts = 1, slice_ends, slice_axes, slice_steps };
 
 // The coordinates that are taken from one axis.
 struct Stride {
@@ -224,7 +224,7 @@ Stride stride_over(int64_t length, int64_t start, int64_t end, int64_t step) {
 }
 
 Shape sliced_axes(const Call& call) {
-  return axes_or_leading(call, axes, call.input(starts).size());
+  return axes_or_leading(call, slice_axes, call.input(slice_starts).size());
 }
 
 std::vector<Stride> slice_strides(const Call& call) {
@@ -233,16 +233,16 @@ std::vector<Stride> slice_strides(const Call& call) {
   for (const int64_t length : data.shape()) strides.push_back({0, 1, length});
   const Shape listed = sliced_axes(call);
   for (int64_t i = 0; i < std::ssize(listed); ++i) {
-    strides[from_end(listed[i], data.rank())] =
-        stride_over(data.dim(listed[i]), call.input(starts).integer(i), call.input(ends).integer(i),
-                    call.has_input(steps) ? call.input(steps).integer(i) : 1);
+    strides[from_end(listed[i], data.rank())] = stride_over(
+        data.dim(listed[i]), call.input(slice_starts).integer(i), call.input(slice_ends).integer(i),
+        call.has_input(slice_steps) ? call.input(slice_steps).integer(i) : 1);
   }
   return strides;
 }
 
 Violation check_list_lengths(const Call& call) {
-  const Shape& shape = call.input(starts).shape();
-  for (const size_t list : {ends, axes, steps}) {
+  const Shape& shape = call.input(slice_starts).shape();
+  for (const size_t list : {slice_ends, slice_axes, slice_steps}) {
     if (call.has_input(list) && call.input(list).shape() != shape) {
       return fmt::format("starts is {}, and {} is {}", to_string(shape), call.op->inputs[list].name,
                          to_string(call.input(list).shape()));
@@ -256,8 +256,8 @@ Violation check_sliced_axes(const Call& call) {
 }
 
 Violation check_steps(const Call& call) {
-  if (!call.has_input(steps)) return std::nullopt;
-  const Shape& list = call.input(steps).integers();
+  if (!call.has_input(slice_steps)) return std::nullopt;
+  const Shape& list = call.input(slice_steps).integers();
   return unless(std::count(list.begin(), list.end(), 0) == 0, "they are {}", to_string(list));
 }
 
@@ -330,11 +330,11 @@ Op slice_op() {
           "nothing.",
       .inputs = {input("data", types::any).differentiable(),
                  input("starts", types::index).geometry(),
-                 input("ends", types::index).like(starts).geometry(),
-                 input("axes", types::index).like(starts).optional().geometry(),
-                 input("steps", types::index).like(starts).optional().geometry()},
+                 input("ends", types::index).like(slice_starts).geometry(),
+                 input("axes", types::index).like(slice_starts).optional().geometry(),
+                 input("steps", types::index).like(slice_starts).optional().geometry()},
       .outputs = {{"output"}},
-      .constraints = {rank_is(starts, "starts", 1),
+      .constraints = {rank_is(slice_starts, "starts", 1),
                       {"starts", "starts, ends, axes and steps have one length",
                        check_list_lengths},
                       {"axes", "axes holds different axes of data", check_sliced_axes},

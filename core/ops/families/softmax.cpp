@@ -22,7 +22,7 @@ void for_each_row(const Call& call, const Visit& visit) {
   }
 }
 
-void forward(Scale scale, const Call& call, Expected& y) {
+void softmax_forward(Scale scale, const Call& call, Expected& y) {
   for_each_row(call, [&](const Slice& x, const SoftmaxRow& row) {
     for (int64_t k = 0; k < x.size(); ++k) {
       y.set(x.index(k), scale == Scale::linear ? row.probability(k) : row.log_probability(k));
@@ -30,7 +30,7 @@ void forward(Scale scale, const Call& call, Expected& y) {
   });
 }
 
-void backward(Scale scale, const Call& call, const Tensor& incoming, Expected& dx) {
+void softmax_backward(Scale scale, const Call& call, const Tensor& incoming, Expected& dx) {
   for_each_row(call, [&](const Slice& x, const SoftmaxRow& row) {
     std::vector<Bounded> y(x.size());
     std::vector<Bounded> dy(x.size());
@@ -63,9 +63,9 @@ Op softmax_op(Scale scale, Op op) {
   op.infer = [](const Call& call) {
     return std::vector{TensorType{call.input(0).dtype(), call.input(0).shape()}};
   };
-  op.forward = [=](const Call& call, Expectation& y) { forward(scale, call, y[0]); };
+  op.forward = [=](const Call& call, Expectation& y) { softmax_forward(scale, call, y[0]); };
   op.backward = [=](const Call& call, const Operands& dy, Expectation& dx) {
-    backward(scale, call, *dy[0], dx[0]);
+    softmax_backward(scale, call, *dy[0], dx[0]);
   };
   op.draw = draw_softmax;
   return op;

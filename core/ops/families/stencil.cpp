@@ -77,7 +77,7 @@ Stencil weigh_around(const Bounded& at, const PixelAxis& axis, const Filter& fil
   return stencil;
 }
 
-Stencil normalised(const Arithmetic& arithmetic, Stencil stencil) {
+Stencil renormalised(const Arithmetic& arithmetic, Stencil stencil) {
   const Bounded total = sum(arithmetic, std::ssize(stencil), [&](int64_t k) {
     return Bounded(stencil[k].value, stencil[k].error, nullptr);
   });
@@ -116,7 +116,7 @@ Stencil stencil_at(const Bounded& x, const PixelAxis& axis, const Filter& filter
     return filter.is_cubic ? cubic_weight(cubic, d) : linear_weight(arithmetic, d);
   });
   const bool adds_up = filter.scale == 1 && axis.edge != Edge::nothing;
-  return adds_up ? stencil : normalised(arithmetic, std::move(stencil));
+  return adds_up ? stencil : renormalised(arithmetic, std::move(stencil));
 }
 
 Stencil cubic_slope_at(const Bounded& x, const PixelAxis& axis, const Filter& filter) {

@@ -16,7 +16,7 @@ Point with_attributes(const Call& call) {
   return {.alpha = reals[0], .beta = reals[1]};
 }
 
-void forward(const UnaryRow& row, const Call& call, Expected& y) {
+void unary_forward(const UnaryRow& row, const Call& call, Expected& y) {
   const Tensor& x = call.input(0);
   Point point = with_attributes(call);
   for (int64_t i = 0; i < x.size(); ++i) {
@@ -36,7 +36,7 @@ bool depends_on_formula(const Point& point, double gradient) {
   return std::isinf(point.x.value) && std::isnan(gradient);
 }
 
-void backward(const UnaryRow& row, const Call& call, const Tensor& dy, Expected& dx) {
+void unary_backward(const UnaryRow& row, const Call& call, const Tensor& dy, Expected& dx) {
   Point point = with_attributes(call);
   for (int64_t i = 0; i < dx.size(); ++i) {
     point.x = call.read(call.input(0)[i]);
@@ -73,12 +73,12 @@ Op unary_op(const std::string& family, const UnaryRow& row) {
       .outputs = {{row.long_names ? "output" : "Y"}},
       .attributes = row.attributes,
       .infer = like_first_input,
-      .forward = [row](const Call& call, Expectation& y) { forward(row, call, y[0]); },
+      .forward = [row](const Call& call, Expectation& y) { unary_forward(row, call, y[0]); },
       .draw = [row](Draw& draw) { draw_row(row, draw); },
   };
   if (row.gradient != nullptr) {
     op.backward = [row](const Call& call, const Operands& dy, Expectation& dx) {
-      if (dx.has(0)) backward(row, call, *dy[0], dx[0]);
+      if (dx.has(0)) unary_backward(row, call, *dy[0], dx[0]);
     };
   }
   return op;

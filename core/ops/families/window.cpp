@@ -14,8 +14,8 @@ int64_t ceil_divide(int64_t a, int64_t b) { return -floor_divide(-a, b); }
 
 // The taps of all axes together. along(axis, coordinate) gives those of one.
 template <typename Along>
-std::vector<Tap> combine(const Window& window, int64_t WindowAxis::*side, int64_t flat,
-                         const Along& along) {
+std::vector<Tap> combine_axes(const Window& window, int64_t WindowAxis::*side, int64_t flat,
+                              const Along& along) {
   const Index at = coordinates(window.extents(side), flat);
   std::vector<Tap> taps{Tap{}};
   for (size_t i = 0; i < window.axes.size(); ++i) {
@@ -115,7 +115,7 @@ Shape Window::extents(int64_t WindowAxis::*side) const {
 }
 
 std::vector<Tap> Window::taps_of_output(int64_t output) const {
-  return combine(*this, &WindowAxis::output, output, [](const WindowAxis& axis, int64_t o) {
+  return combine_axes(*this, &WindowAxis::output, output, [](const WindowAxis& axis, int64_t o) {
     std::vector<Tap> taps;
     const Steps inside(axis.start(o), axis.dilation, axis.kernel, axis.input);
     for (int64_t k = inside.begin; k < inside.end; ++k) {
@@ -126,7 +126,7 @@ std::vector<Tap> Window::taps_of_output(int64_t output) const {
 }
 
 std::vector<Tap> Window::taps_of_input(int64_t input) const {
-  return combine(*this, &WindowAxis::input, input, [](const WindowAxis& axis, int64_t i) {
+  return combine_axes(*this, &WindowAxis::input, input, [](const WindowAxis& axis, int64_t i) {
     std::vector<Tap> taps;
     for (int64_t k = 0; k < axis.kernel; ++k) {
       const int64_t travel = i + axis.pad_before - k * axis.dilation;
@@ -139,7 +139,7 @@ std::vector<Tap> Window::taps_of_input(int64_t input) const {
 }
 
 std::vector<Tap> Window::taps_of_kernel(int64_t kernel) const {
-  return combine(*this, &WindowAxis::kernel, kernel, [](const WindowAxis& axis, int64_t k) {
+  return combine_axes(*this, &WindowAxis::kernel, kernel, [](const WindowAxis& axis, int64_t k) {
     std::vector<Tap> taps;
     const Steps inside(axis.start(0) + k * axis.dilation, axis.stride, axis.output, axis.input);
     for (int64_t o = inside.begin; o < inside.end; ++o) {

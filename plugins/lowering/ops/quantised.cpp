@@ -57,12 +57,12 @@ Op dequantize_linear() {
 // ------------------------------------------------------------------------------------
 
 /// Where the operands of a product are. Those that an op lacks have a number past its last.
-struct Operands {
+struct QuantisedOperands {
   size_t a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero;
 };
 constexpr size_t none = 99;
-constexpr Operands integer_operands{0, none, 2, 1, none, 3, none, none};
-constexpr Operands linear_operands{0, 1, 2, 3, 4, 5, 6, 7};
+constexpr QuantisedOperands integer_operands{0, none, 2, 1, none, 3, none, none};
+constexpr QuantisedOperands linear_operands{0, 1, 2, 3, 4, 5, 6, 7};
 
 /// a x b as int64, for float32 matrices of whole numbers up to 255 in size. Sums of 256 such
 /// products stay below 2^24, so the device's Gemm is exact on each run of that many terms.
@@ -85,14 +85,14 @@ Tensor exact_product(Context& c, const Dims& shape, const Tensor& a, const Tenso
 }
 
 /// Writes the sums as they are, or requantised if the op has scales.
-void store_product(Context& c, const Operands& at, const Tensor& y, const Expr& sums,
+void store_product(Context& c, const QuantisedOperands& at, const Tensor& y, const Expr& sums,
                    const Tensor& a_scale, const Tensor& b_scale) {
   if (!a_scale) return c.map(y, sums);
   const Expr factor = a_scale * b_scale / c.input(at.y_scale).reshaped({});
   c.map(y, quantise(sums * factor, c.input(at.y_zero).reshaped({}), y.dtype));
 }
 
-oc_dtype product_dtype(const CallView& call, const Operands& at) {
+oc_dtype product_dtype(const CallView& call, const QuantisedOperands& at) {
   return call.input(at.y_zero) ? call.input(at.y_zero).dtype() : OC_INT32;
 }
 
@@ -102,7 +102,7 @@ Tensor per_channel(const Tensor& parameter, int64_t trailing) {
   return parameter.rank() == 1 ? parameter.unsqueezed(1, trailing) : parameter;
 }
 
-Op quantised_matmul(const Operands& at) {
+Op quantised_matmul(const QuantisedOperands& at) {
   const auto shapes_of = [at](const CallView& call) {
     return matmul_shapes(call.input(at.a).shape(), call.input(at.b).shape());
   };
@@ -122,14 +122,14 @@ Op quantised_matmul(const Operands& at) {
           }};
 }
 
-Window conv_window(const CallView& call, const Operands& at) {
+Window quantised_window(const CallView& call, const QuantisedOperands& at) {
   return Window::sliding(call, tail(call.input(at.b).shape(), 2));
 }
 
-void quantised_conv(Context& c, const Operands& at) {
+void quantised_conv(Context& c, const QuantisedOperands& at) {
   const Tensor& x = c.input(at.a);
   const Tensor& w = c.input(at.b);
-  const Window window = conv_window(c.call(), at);
+  const Window window = quantised_window(c.call(), at);
   const int64_t groups = c.call().integer("group");
   const int64_t depth = product(tail(w.shape, 1));
   const int64_t area = product(window.each(&WindowAxis::output));
@@ -150,10 +150,10 @@ void quantised_conv(Context& c, const Operands& at) {
                 c.input(at.a_scale).reshaped({}), per_channel(c.input(at.b_scale), 1));
 }
 
-Op quantised_conv(const Operands& at) {
+Op quantised_conv(const QuantisedOperands& at) {
   return {[at](const CallView& call) {
             const Dims planes{call.input(at.a).dim(0), call.input(at.b).dim(0)};
-            const Dims shape = join({planes, conv_window(call, at).each(&WindowAxis::output)});
+            const Dims shape = join({planes, quantised_window(call, at).each(&WindowAxis::output)});
             return OutputTypes{{product_dtype(call, at), shape, {}}};
           },
           [at](Context& c) { quantised_conv(c, at); }};

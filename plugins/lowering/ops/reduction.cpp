@@ -44,10 +44,10 @@ struct Reduction {
   Dims kept;
 };
 
-using Gradient = Expr (*)(const Reduction&, X dy);
+using ReductionGradient = Expr (*)(const Reduction&, X dy);
 
 Op reduction(const std::function<void(const Reduction&, const Tensor& y)>& write,
-             Gradient gradient) {
+             ReductionGradient gradient) {
   return {reduction_type,
           [write](Context& c) {
             const Reduction r(c);
@@ -60,7 +60,7 @@ Op reduction(const std::function<void(const Reduction&, const Tensor& y)>& write
 }
 
 /// The result is a fold of one term for each element.
-Op plain_fold(Fold fold, Expr (*term)(X), Gradient gradient) {
+Op plain_fold(Fold fold, Expr (*term)(X), ReductionGradient gradient) {
   return reduction(
       [=](const Reduction& r, const Tensor& y) {
         r.c.reduce(r.x.shape, {{y, term(r.x), fold}});
@@ -69,7 +69,7 @@ Op plain_fold(Fold fold, Expr (*term)(X), Gradient gradient) {
 }
 
 /// The result is a function of folds.
-Op finished_fold(Expr (*value)(const Reduction&), Gradient gradient) {
+Op finished_fold(Expr (*value)(const Reduction&), ReductionGradient gradient) {
   return reduction([=](const Reduction& r, const Tensor& y) { r.c.map(y, value(r)); }, gradient);
 }
 

@@ -306,6 +306,37 @@ typedef struct oc_timing_extension {
   oc_status (*last_run_ns)(void* backend, void* kernel, uint64_t* nanoseconds, oc_message* message);
 } oc_timing_extension;
 
+/* ---- Extension: in-place -------------------------------------------------------------------- */
+
+/* Frameworks save memory by writing an output over an input that they no longer need. The host
+ * tries each pair that the plugin allows, one at a time, and expects the same results. */
+#define OC_IN_PLACE_EXTENSION "opconform.in-place/1"
+
+typedef struct oc_in_place_extension {
+  uint32_t struct_size;
+  uint32_t reserved;
+  /* Whether call->outputs[output] may be the memory of call->inputs[input] when `kernel` runs.
+   * Asked only of two tensors with one dtype, shape and layout, and never of an input that has
+   * `values`. */
+  int32_t (*may_share)(void* backend, void* kernel, const oc_call* call, uint32_t output,
+                       uint32_t input);
+} oc_in_place_extension;
+
+/* ---- Extension: reshape --------------------------------------------------------------------- */
+
+/* Frameworks keep a kernel when the batch or the image size changes. The host prepares one for
+ * other shapes, gives it the case's own, and expects the same results. */
+#define OC_RESHAPE_EXTENSION "opconform.reshape/1"
+
+typedef struct oc_reshape_extension {
+  uint32_t struct_size;
+  uint32_t reserved;
+  /* `call` is the one that `kernel` was prepared for, but for the shapes of outputs and of inputs
+   * without `values`. Ranks stay. After any status but OC_OK the kernel is only released, and
+   * OC_UNSUPPORTED does not decline the call. */
+  oc_status (*reshape)(void* backend, void* kernel, const oc_call* call, oc_message* message);
+} oc_reshape_extension;
+
 /* ---- Entry point ---------------------------------------------------------------------------- */
 
 #if defined(_WIN32)

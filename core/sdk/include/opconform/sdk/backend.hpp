@@ -54,6 +54,12 @@ class Kernel {
   virtual void run(const CallView& call) = 0;
   /// The device's own time for the last run, if it keeps one.
   virtual std::optional<uint64_t> last_run_ns() const { return std::nullopt; }
+  /// Whether that output may be written over that input. Both are positions in the raw call.
+  virtual bool may_share(const CallView& /*call*/, uint32_t /*output*/, uint32_t /*input*/) const {
+    return false;
+  }
+  /// Takes on the shapes of `call`. Called only if the backend `reshapes`.
+  virtual void reshape(const CallView& /*call*/) { throw Unsupported("it keeps its shapes"); }
 };
 
 /// The memory extension. A buffer is whatever handle the backend likes.
@@ -86,6 +92,7 @@ class Backend {
   virtual std::unique_ptr<Kernel> prepare(const CallView& call) = 0;
 
   virtual std::string device() const { return {}; }
+  virtual bool reshapes() const { return false; }
   /// Null: tensors are in host memory.
   virtual DeviceMemory* memory() { return nullptr; }
   /// The types of the outputs, in operand order. Nothing: shapes are not checked for this call.

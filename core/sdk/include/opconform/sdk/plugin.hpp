@@ -95,6 +95,15 @@ inline oc_status last_run_ns(void* /*self*/, void* kernel, uint64_t* time, oc_me
   });
 }
 
+inline int32_t may_share(void* /*self*/, void* kernel, const oc_call* call, uint32_t output,
+                         uint32_t input) noexcept {
+  return static_cast<Kernel*>(kernel)->may_share(CallView(*call), output, input) ? 1 : 0;
+}
+
+inline oc_status reshape(void* /*self*/, void* kernel, const oc_call* call, oc_message* message) {
+  return guarded(message, [&] { static_cast<Kernel*>(kernel)->reshape(CallView(*call)); });
+}
+
 inline constexpr oc_memory_extension memory_extension{
     .struct_size = sizeof(oc_memory_extension),
     .allocate =
@@ -119,11 +128,15 @@ inline const void* get_extension(void* self, const char* name) noexcept {
   static constexpr oc_accuracy_extension accuracy{sizeof(oc_accuracy_extension), 0,
                                                   describe_accuracy};
   static constexpr oc_timing_extension timing{sizeof(oc_timing_extension), 0, last_run_ns};
+  static constexpr oc_in_place_extension in_place{sizeof(oc_in_place_extension), 0, may_share};
+  static constexpr oc_reshape_extension reshaping{sizeof(oc_reshape_extension), 0, reshape};
   const std::string_view id = name;
   if (id == OC_MEMORY_EXTENSION && backend_of(self).memory() != nullptr) return &memory_extension;
   if (id == OC_SHAPE_EXTENSION) return &shape;
   if (id == OC_ACCURACY_EXTENSION) return &accuracy;
   if (id == OC_TIMING_EXTENSION) return &timing;
+  if (id == OC_IN_PLACE_EXTENSION) return &in_place;
+  if (id == OC_RESHAPE_EXTENSION && backend_of(self).reshapes()) return &reshaping;
   return nullptr;
 }
 

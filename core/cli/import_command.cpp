@@ -1,0 +1,25 @@
+#include <cerrno>
+#include <system_error>
+
+#include <unistd.h>
+
+#include "core/cli/commands.hpp"
+#include "core/cli/installation.hpp"
+
+namespace opconform::cli {
+
+// Loading protobuf would cost every command about 3 ms, so another program takes over from here.
+Outcome import_command(const ImportOptions& options) {
+  std::vector<std::string> words{importer_path(), options.out};
+  words.insert(words.end(), options.dimensions.begin(), options.dimensions.end());
+  words.emplace_back("--");
+  words.insert(words.end(), options.paths.begin(), options.paths.end());
+  std::vector<char*> arguments;
+  arguments.reserve(words.size() + 1);
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  execv(arguments[0], arguments.data());
+  throw std::system_error(errno, std::generic_category(), "cannot start " + words[0]);
+}
+
+}  // namespace opconform::cli

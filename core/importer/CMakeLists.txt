@@ -1,0 +1,16 @@
+# ONNX's package file refers to protobuf's targets without looking for them.
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED)
+
+opconform_library(importer
+  SOURCES import.cpp labels.cpp model_nodes.cpp onnx_file.cpp output_folder.cpp precision.cpp
+          rewrite.cpp stand_in.cpp step.cpp test_folder.cpp traced_graph.cpp
+  USES opconform_runner opconform_report
+  PRIVATE onnx_proto)
+
+add_executable(opconform_import_onnx main.cpp)
+target_link_libraries(opconform_import_onnx PRIVATE opconform_importer)
+set_target_properties(opconform_import_onnx PROPERTIES
+  OUTPUT_NAME opconform-import-onnx RUNTIME_OUTPUT_DIRECTORY "${OPCONFORM_BIN_DIR}")
+# The time goes into the reference, and hardly any into this folder.
+target_compile_options(opconform_importer PRIVATE -O1)

@@ -1,0 +1,32 @@
+// The whole of `opconform import-onnx`.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/importer/model_nodes.hpp"
+
+namespace opconform::importer {
+
+struct ImportSummary {
+  /// For each path that was read: how much of it was imported.
+  std::vector<std::string> totals;
+  std::vector<LeftOut> left_out;
+  /// The paths that could not be read.
+  std::vector<std::string> errors;
+  size_t case_count = 0;
+  std::filesystem::path left_out_list;
+};
+
+/// From NAME=N. Throws std::invalid_argument.
+Dimensions parse_dimensions(const std::vector<std::string>& assignments);
+
+/// A folder is searched for ONNX's tests, and a file is a model. A bad path does not stop the
+/// others. Throws std::runtime_error if `out` cannot be written.
+ImportSummary import_onnx(const std::vector<std::string>& paths, const std::filesystem::path& out,
+                          const Dimensions& dimensions);
+
+/// A line for each.
+std::string to_text(const std::vector<LeftOut>& left_out);
+
+}  // namespace opconform::importer
