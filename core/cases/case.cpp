@@ -6,6 +6,7 @@ namespace opconform {
 namespace {
 
 bool has_spread(const Values& values) {
+  if (!values.patches.empty()) return false;
   if (const auto* uniform = std::get_if<source::Uniform>(&values.source)) {
     return uniform->low < uniform->high;
   }
@@ -60,6 +61,9 @@ SumBound Case::sum_bound() const {
   for (const auto& input : inputs) {
     const bool floating = input && (!input->dtype || is_floating(*input->dtype));
     if (floating && !has_spread(input->values)) return SumBound::worst;
+  }
+  for (const OutputSpec& output : outputs) {
+    if (output.tensor.gradient && !has_spread(*output.tensor.gradient)) return SumBound::worst;
   }
   return SumBound::random;
 }

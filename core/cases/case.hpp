@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/cases/place.hpp"
+#include "core/cases/region.hpp"
 #include "core/ops/graph.hpp"
 #include "core/ops/tolerance.hpp"
 
@@ -44,19 +45,34 @@ struct Integers {
 struct Choice {
   TensorPtr values;
 };
+/// Zeros, and in each slice along `axes` up to `count` values of ±1 and ±2, two of them at its
+/// ends. Sums over such a slice are exact in every precision, so that one dropped term shows.
+struct Sparse {
+  int64_t count = 2;
+  std::vector<int64_t> axes;
+};
 /// Nothing typed: random on [-1, 1] going into the op, and the reference's coming out of it.
 struct Automatic {};
 
 }  // namespace source
 
-using Source = std::variant<source::Automatic, source::Listed, source::Fill, source::Ramp,
-                            source::Uniform, source::Normal, source::Integers, source::Choice>;
+using Source =
+    std::variant<source::Automatic, source::Listed, source::Fill, source::Ramp, source::Uniform,
+                 source::Normal, source::Integers, source::Choice, source::Sparse>;
+
+/// One entry of `set`: a value that is put over a part of the tensor.
+struct Patch {
+  Region region;
+  TensorPtr value;
+  Place place;
+};
 
 struct Values {
   bool is_automatic() const { return std::holds_alternative<source::Automatic>(source); }
 
   Source source;
   Place place;
+  std::vector<Patch> patches;
 };
 
 struct TensorSpec {

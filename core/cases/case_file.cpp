@@ -26,6 +26,11 @@ const json::Array& items_of(const json::Value* list) {
   return list != nullptr && list->array() != nullptr ? *list->array() : none;
 }
 
+json::Value definitions_in(const json::Value& root) {
+  const json::Value* definitions = root.find("cases") != nullptr ? root.find("define") : nullptr;
+  return definitions != nullptr ? *definitions : json::Value{};
+}
+
 bool is_case_file(const fs::path& path) {
   // A report folder may lie among the cases.
   const bool is_report =
@@ -56,7 +61,7 @@ CaseEntry::CaseEntry(std::shared_ptr<const Document> document, json::Value value
     : document_(std::move(document)),
       value_(std::move(value)),
       name_(std::move(default_name)),
-      variations_(field()) {
+      variations_(field(), definitions_in(document_->root)) {
   if (value_.object() == nullptr) field().fail_expecting("a case, which is an object");
   if (const auto name = field().find("name")) {
     name_ = name->string();
@@ -118,7 +123,11 @@ CaseFile::CaseFile(const std::string& path, std::string bytes) {
     return;
   }
   check_format(root);
-  root.allow_keys({"cases", "format", "$schema"});
+  root.allow_keys({"cases", "define", "note", "format", "$schema"});
+  const std::optional<Field> definitions = root.find("define");
+  if (definitions && definitions->value().object() == nullptr) {
+    definitions->fail_expecting("an object of names and their values");
+  }
   for (const Field& item : list->items()) entries_.push_back(item.value());
 }
 

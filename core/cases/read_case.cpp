@@ -235,7 +235,8 @@ void check_format(const Field& field) {
 Case read_case(const Field& field, std::string name) {
   check_format(field);
   field.allow_keys({"name", "op", "attrs", "nodes", "inputs", "outputs", "precisions", "tolerance",
-                    "strict", "sums", "vary", "tags", "source", "note", "format", "$schema"});
+                    "strict", "sums", "vary", "cover", "tags", "source", "note", "format",
+                    "$schema"});
   const std::optional<Field> nodes = field.find("nodes");
   Case spec = nodes ? read_graph(field, *nodes) : read_single_op(field);
   spec.name = std::move(name);

@@ -15,6 +15,12 @@ namespace {
 
 const std::vector<std::string> source_keys{"data", "file", "fill", "ramp", "random"};
 
+std::vector<std::string> value_keys() {
+  std::vector<std::string> keys = source_keys;
+  keys.emplace_back("set");
+  return keys;
+}
+
 // Numbers go into integers while they all fit, so that no int64 passes through a double.
 class NumberList {
  public:
@@ -100,11 +106,19 @@ source::Ramp read_ramp(const Field& field) {
   return {read_numbers(numbers).values};
 }
 
+source::Sparse read_sparse(const Field& field) {
+  field.allow_keys({"count", "axes"});
+  const Field count = field.require("count");
+  if (count.integer() < 2) count.fail("the count includes both ends, so it is at least 2");
+  return {count.integer(), field.require("axes").integers()};
+}
+
 Source read_random(const Field& field) {
-  field.allow_keys({"uniform", "normal", "integers", "choice"}, "distribution");
+  field.allow_keys({"uniform", "normal", "integers", "choice", "sparse"}, "distribution");
   const auto members = field.members();
-  if (members.size() != 1) field.fail("give one of uniform, normal, integers and choice");
+  if (members.size() != 1) field.fail("give one of uniform, normal, integers, choice and sparse");
   const auto& [kind, list] = members.front();
+  if (kind == "sparse") return read_sparse(list);
   const std::vector<Field> items = list.items();
   if (kind == "choice") {
     if (items.empty()) list.fail("there is nothing to choose from");
@@ -133,6 +147,17 @@ Source read_source(const std::string& key, const Field& field) {
   return read_random(field);
 }
 
+Patch read_patch(const Field& field) {
+  field.allow_keys({"at", "to"});
+  const Field at = field.require("at");
+  Region region{.is_flat = at.value().array() == nullptr};
+  for (const Field& entry : region.is_flat ? std::vector{at} : at.items()) {
+    const std::string* slice = entry.value().string();
+    region.entries.push_back(slice != nullptr ? Region::Entry(*slice) : entry.integer());
+  }
+  return {std::move(region), read_numbers({field.require("to")}).values, at.place()};
+}
+
 Values read_values(const Field& object, bool is_expected) {
   Values values{source::Automatic{}, object.place()};
   for (const std::string& key : source_keys) {
@@ -144,6 +169,10 @@ Values read_values(const Field& object, bool is_expected) {
     }
     values = {read_source(key, *field), field->place()};
   }
+  if (const std::optional<Field> set = object.find("set")) {
+    if (is_expected && values.is_automatic()) set->fail("give the other expected values too");
+    for (const Field& item : set->items()) values.patches.push_back(read_patch(item));
+  }
   return values;
 }
 
@@ -152,7 +181,7 @@ std::optional<Values> read_gradient(const Field& field, bool is_expected) {
     return *wanted ? std::optional(Values{source::Automatic{}, field.place()}) : std::nullopt;
   }
   if (field.value().object() == nullptr) return Values{read_data(field), field.place()};
-  field.allow_keys(source_keys);
+  field.allow_keys(value_keys());
   if (field.members().empty()) field.fail("give one of data, file, fill, ramp and random");
   return read_values(field, is_expected);
 }
@@ -188,7 +217,7 @@ void read_arrangement(const Field& field, TensorSpec& tensor) {
 }
 
 std::vector<std::string> keys_for(TensorRole role) {
-  std::vector<std::string> keys = source_keys;
+  std::vector<std::string> keys = value_keys();
   keys.insert(keys.end(), {"shape", "dtype"});
   if (role != TensorRole::attribute) keys.insert(keys.end(), {"name", "grad", "lod", "layout"});
   if (role == TensorRole::input) keys.emplace_back("constant");

@@ -56,12 +56,35 @@ class TensorMaker {
       refuse(fmt::format("the range from {} to {}", range.low, range.high));
     }
     for (int64_t i = 0; i < tensor_.size(); ++i) {
-      const int64_t value = random_.integer(range.low, range.high);
-      if (tensor_.is_floating()) {
-        tensor_.set(i, static_cast<double>(value));
-      } else {
-        tensor_.set_integer(i, value);
+      put_whole(i, random_.integer(range.low, range.high));
+    }
+  }
+
+  void operator()(const source::Sparse& sparse) {
+    const Shape& shape = tensor_.shape();
+    Region first_slice{std::vector<Region::Entry>(shape.size(), int64_t{0})};
+    Region starts{std::vector<Region::Entry>(shape.size(), ":")};
+    for (const int64_t axis : sparse.axes) {
+      first_slice.entries[from_end(axis, tensor_.rank())] = ":";
+      starts.entries[from_end(axis, tensor_.rank())] = int64_t{0};
+    }
+    if (tensor_.size() == 0) return;
+    const std::vector<int64_t> offsets = elements_in(first_slice, shape);
+    const int64_t last = std::ssize(offsets) - 1;
+    for (const int64_t start : elements_in(starts, shape)) {
+      for (int64_t k = 0; k < std::min(sparse.count, last + 1); ++k) {
+        const int64_t along = k < 2 ? k * last : random_.integer(0, last);
+        const int64_t sign = is_unsigned(dtype()) || random_.integer(0, 1) == 0 ? 1 : -1;
+        put_whole(start + offsets[sparse.count > last ? k : along], sign * random_.integer(1, 2));
       }
+    }
+  }
+
+  void apply(const Patch& patch) {
+    try {
+      for (const int64_t i : elements_in(patch.region, tensor_.shape())) put(i, *patch.value, 0);
+    } catch (const std::invalid_argument& error) {
+      patch.place.fail(error.what());
     }
   }
 
@@ -138,6 +161,14 @@ class TensorMaker {
     return value;
   }
 
+  void put_whole(int64_t i, int64_t value) {
+    if (tensor_.is_floating()) {
+      tensor_.set(i, static_cast<double>(value));
+    } else {
+      tensor_.set_integer(i, value);
+    }
+  }
+
   void put(int64_t i, const Tensor& numbers, int64_t j) {
     if (tensor_.is_floating()) {
       tensor_.set(i, numbers[j]);
@@ -165,6 +196,12 @@ void check_fits(const Values& values, const Shape& shape) {
                                     to_string(given.shape()), to_string(shape)));
     }
   }
+  if (const auto* sparse = std::get_if<source::Sparse>(&values.source)) {
+    for (const int64_t axis : sparse->axes) {
+      if (is_axis(axis, std::ssize(shape))) continue;
+      values.place.fail(fmt::format("shape {} has no axis {}", to_string(shape), axis));
+    }
+  }
   if (const auto* ramp = std::get_if<source::Ramp>(&values.source)) {
     const int64_t steps = ramp->start_and_steps->size() - 1;
     if (steps != std::ssize(shape)) {
@@ -178,6 +215,7 @@ Tensor make_tensor(const Values& values, const TensorType& type, RandomStream ra
   check_fits(values, type.shape);
   TensorMaker maker(values.place, type, random);
   std::visit(maker, values.source);
+  for (const Patch& patch : values.patches) maker.apply(patch);
   return maker.take();
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/cases/covering.hpp"
 #include "core/cases/field.hpp"
 
 namespace opconform {
@@ -13,8 +14,9 @@ inline constexpr int64_t max_combinations = 1'000'000;
 /// Combinations are numbered with the last variable changing fastest, and made only when asked for.
 class Variations {
  public:
-  /// `entry` is a case as written, with or without "vary". Throws CaseError.
-  explicit Variations(const Field& entry);
+  /// `entry` is a case as written, with or without "vary". `definitions` is the "define" of its
+  /// file, or null. Throws CaseError.
+  Variations(const Field& entry, json::Value definitions);
 
   int64_t count() const { return count_; }
   /// "/C=1/L=nchw"
@@ -27,15 +29,19 @@ class Variations {
     std::string name;
     std::vector<json::Value> values;
     std::vector<std::string> labels;
-    int64_t period = 1;
-
-    size_t choice(int64_t combination) const { return combination / period % values.size(); }
   };
+  struct Expansion;
 
-  std::optional<json::Value> replace(const Field& field, int64_t combination) const;
-  json::Value look_up(const Field& reference, int64_t combination) const;
+  void add_variable(const std::string& name, const Field& list);
+  void choose_cover(const Field& cover);
+  Choices choices(int64_t combination) const;
+  std::optional<json::Value> replace(const Field& field, Expansion& expansion) const;
+  json::Value look_up(const Field& reference, const Choices& chosen) const;
 
+  json::Value definitions_;
   std::vector<Variable> variables_;
+  /// Empty: all combinations.
+  std::vector<Choices> cover_;
   int64_t count_ = 1;
 };
 

@@ -73,7 +73,30 @@ struct SourceText {
   std::string operator()(const source::Choice& choice) const {
     return random("choice", elements_text(*choice.values));
   }
+  std::string operator()(const source::Sparse& sparse) const {
+    return random("sparse", object({member("count", std::to_string(sparse.count)),
+                                    member("axes", to_string(sparse.axes))}));
+  }
 };
+
+std::string patch_text(const Patch& patch) {
+  Texts entries;
+  for (const Region::Entry& entry : patch.region.entries) {
+    const std::string* slice = std::get_if<std::string>(&entry);
+    entries.push_back(slice != nullptr ? quote(*slice) : std::to_string(std::get<int64_t>(entry)));
+  }
+  return object({member("at", patch.region.is_flat ? entries.front() : list(entries)),
+                 member("to", element_text(*patch.value, 0))});
+}
+
+Texts value_members(const Values& values, const NpySaver& save) {
+  Texts members;
+  if (!values.is_automatic()) members.push_back(std::visit(SourceText{save}, values.source));
+  Texts patches;
+  for (const Patch& patch : values.patches) patches.push_back(patch_text(patch));
+  if (!patches.empty()) members.push_back(member("set", list(patches)));
+  return members;
+}
 
 std::string tensor_text(const TensorSpec& tensor, const NpySaver& save) {
   Texts members;
@@ -83,12 +106,10 @@ std::string tensor_text(const TensorSpec& tensor, const NpySaver& save) {
   if (tensor.layout) members.push_back(member("layout", quote(name_of(*tensor.layout))));
   if (tensor.lod) members.push_back(member("lod", to_string(*tensor.lod)));
   if (tensor.constant) members.push_back(member("constant", "true"));
-  if (!tensor.values.is_automatic()) {
-    members.push_back(std::visit(SourceText{save}, tensor.values.source));
-  }
+  for (std::string& text : value_members(tensor.values, save)) members.push_back(std::move(text));
   if (tensor.gradient) {
-    const std::string source = std::visit(SourceText{save}, tensor.gradient->source);
-    members.push_back(member("grad", source.empty() ? "true" : object({source})));
+    const Texts source = value_members(*tensor.gradient, save);
+    members.push_back(member("grad", source.empty() ? "true" : object(source)));
   }
   return object(members);
 }

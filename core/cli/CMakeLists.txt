@@ -9,3 +9,7 @@ set_target_properties(opconform PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${OPCONFORM
 add_dependencies(opconform opconform_worker)
 # The parser runs once, and optimising it takes longer than all the rest of this folder.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+if(OPCONFORM_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -147,9 +147,13 @@ void for_each_case(const Plan& plan, int jobs,
     return batch;
   };
   const auto run = [&](const Batch& batch) {
+    std::optional<CaseEntry> entry;
+    uint32_t entry_index = 0;
     for (const Plan::Position& position : batch.cases) {
+      if (!entry || entry_index != position.entry) entry = batch.parsed->entry(position.entry);
+      entry_index = position.entry;
       visit(tbb::this_task_arena::current_thread_index(),
-            {batch.parsed->entry(position.entry), position.combination, batch.file->path});
+            {*entry, position.combination, batch.file->path});
     }
   };
   // Threads mostly wait for their workers, so there may be more of them than cores.
