@@ -75,6 +75,9 @@ void add_run_options(CLI::App& command, RunOptions& options) {
       .add_option_function<double>("--timeout", set_timeout,
                                    "The deadline of one case on one plugin (default: 60)")
       ->type_name("SECONDS");
+  command.add_option("--repeat", options.repeats, "Run each case N times, to see if results vary")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1'000'000).description(""));
 }
 
 void add_import_options(CLI::App& command, ImportOptions& options) {

@@ -34,6 +34,7 @@ struct RunOptions {
   PluginOptions plugins;
   std::string out = "reports/latest";
   double timeout = 60;
+  int repeats = 1;
   /// As it was typed, for the record.
   std::vector<std::string> command;
 };

@@ -83,9 +83,10 @@ Outcome Recorder::finish() {
   record_.seconds = Seconds(Clock::now() - start_).count();
   record_.complete = true;
   write_run_record(folder_, record_);
-  write_reports(folder_);
-  terminal_.finish(record_, tally_, fs::absolute(folder_ / html_report_name).lexically_normal());
-  return conclude(record_, tally_).outcome;
+  const Report report(folder_);
+  write_reports(report);
+  terminal_.finish(report);
+  return report.conclusion.outcome;
 }
 
 // It works from any folder, and leaves this run's report alone.
@@ -110,6 +111,7 @@ std::string Recorder::rerun_command(const Result& result) const {
   if (settings_.seed != 0) add_option("seed", std::to_string(settings_.seed));
   if (settings_.timeout != RunSettings{}.timeout)
     add_option("timeout", number_text(settings_.timeout.count()));
+  if (settings_.repeats > 1) add_option("repeat", std::to_string(settings_.repeats));
   add_option("jobs", std::to_string(settings_.jobs));  // It decides how many threads a plugin gets.
   const fs::path folder = fs::absolute(folder_).lexically_normal();
   add_option("out", folder.filename() == "rerun" ? folder : folder / "rerun");

@@ -108,7 +108,8 @@ RunSettings run_settings(const RunOptions& options) {
           .worker_command = {worker_path()},
           .jobs = choose_jobs(options.cases),
           .timeout = Seconds(options.timeout),
-          .seed = options.cases.seed};
+          .seed = options.cases.seed,
+          .repeats = options.repeats};
 }
 
 }  // namespace opconform::cli

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "core/judge/diagnosis.hpp"
 #include "core/judge/evidence.hpp"
 
 namespace opconform {
@@ -79,6 +80,9 @@ Assessment compare(const Criterion& criterion, const Tensor& got, const std::str
   if (evidence.count() > 0) {
     const char* predicate = nans == evidence.count() ? "wrongly NaN" : "wrong";
     assessment.faults.push_back(evidence.to_fault("values", label, predicate));
+    for (std::string& clue : diagnose_values(criterion, got, evidence.indices())) {
+      assessment.faults.back().diagnosis.push_back(std::move(clue));
+    }
   } else if (criterion.is_derived()) {
     if (const auto why = why_inconclusive(criterion.reference())) {
       assessment.inconclusive = label + ": " + *why;
@@ -127,6 +131,7 @@ std::optional<Fault> check_balances(const Expectation& expected, const Operands&
       // A share is a quotient, rounded in the compute type and again when it is stored.
       const double share = (*got[tensor])[index];
       total += share;
+      if (!got[tensor]->is_floating()) continue;
       allowed += verdict.allowed + format_of(got[tensor]->dtype()).ulp(share) / 2 +
                  4 * standard.compute.unit_roundoff() * std::abs(share);
     }
@@ -135,7 +140,7 @@ std::optional<Fault> check_balances(const Expectation& expected, const Operands&
     const Index first = coordinates(got[tensor]->shape(), index);
     return Fault{"values",
                  labels[tensor],
-                 fmt::format("the gradients of the {} elements that tie with {} add up to {:.9g}, "
+                 fmt::format("the {} elements that tie with {} add up to {:.9g}, "
                              "not {:.9g}",
                              balance.members.size(), to_string(first), total, balance.total.value),
                  std::ssize(balance.members),

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "core/judge/diagnosis.hpp"
+
 namespace opconform {
 namespace {
 
@@ -20,7 +22,8 @@ Scalar scalar_at(const Tensor& tensor, int64_t i) {
 void Evidence::add(int64_t flat, double severity, const Scalar& expected, const Scalar& got,
                    double allowed) {
   Index at = coordinates(shape_, flat);
-  if (count_++ == 0) lowest_ = highest_ = at;
+  if (indices_.empty()) lowest_ = highest_ = at;
+  indices_.push_back(flat);
   for (size_t axis = 0; axis < at.size(); ++axis) {
     lowest_[axis] = std::min(lowest_[axis], at[axis]);
     highest_[axis] = std::max(highest_[axis], at[axis]);
@@ -33,15 +36,16 @@ void Evidence::add(int64_t flat, double severity, const Scalar& expected, const 
 }
 
 Fault Evidence::to_fault(std::string kind, std::string tensor, const std::string& predicate) const {
-  Fault fault{std::move(kind), std::move(tensor), "", count_, element_count(shape_)};
-  fault.message = fmt::format("{} of {} elements {}{}", count_, fault.total, predicate, region());
+  Fault fault{std::move(kind), std::move(tensor), "", count(), element_count(shape_)};
+  fault.message = fmt::format("{} of {} elements {}{}", count(), fault.total, predicate, region());
   for (const Ranked& ranked : worst_) fault.worst.push_back(ranked.element);
+  fault.diagnosis = diagnose_positions(shape_, indices_);
   return fault;
 }
 
 // The box around the wrong elements, as a NumPy slice, if it is less than the whole tensor.
 std::string Evidence::region() const {
-  if (count_ == 1) return shape_.empty() ? "" : ", at " + to_string(lowest_);
+  if (count() == 1) return shape_.empty() ? "" : ", at " + to_string(lowest_);
   std::string slices;
   bool is_whole = true;
   for (size_t axis = 0; axis < shape_.size(); ++axis) {

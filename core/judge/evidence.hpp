@@ -18,9 +18,11 @@ class Evidence {
   /// `severity` ranks the element. Among equals the first ones are kept.
   void add(int64_t flat, double severity, const Scalar& expected, const Scalar& got,
            double allowed);
-  int64_t count() const { return count_; }
+  int64_t count() const { return std::ssize(indices_); }
+  const std::vector<int64_t>& indices() const { return indices_; }
 
-  /// Its message is "3 of 24 elements PREDICATE, all within [0, :, 5:8]".
+  /// Its message is "3 of 24 elements PREDICATE, all within [0, :, 5:8]", and its diagnosis says
+  /// where they lie.
   Fault to_fault(std::string kind, std::string tensor, const std::string& predicate) const;
 
  private:
@@ -32,7 +34,7 @@ class Evidence {
   std::string region() const;
 
   Shape shape_;
-  int64_t count_ = 0;
+  std::vector<int64_t> indices_;
   Index lowest_;
   Index highest_;
   std::vector<Ranked> worst_;

@@ -68,8 +68,11 @@ std::string notices_html(const Report& report) {
 
 std::string findings_html(const Report& report) {
   constexpr size_t shown_open = 5;
-  if (report.listed.empty()) return "<p>Nothing.</p>";
   std::string html;
+  for (const std::string& remark : remarks(report, report.patterns.size())) {
+    html += "<p>" + escape_markup(remark) + "</p>\n";
+  }
+  if (html.empty() && report.listed.empty()) return "<p>Nothing.</p>";
   for (size_t i = 0; i < report.listed.size(); ++i) {
     const Result& result = report.listed[i];
     html += fmt::format(

@@ -24,6 +24,10 @@ void write_markdown(const Report& report, std::ostream& out) {
   out << '\n' << to_markdown(plugin_table(report.run.plugins));
   out << fmt::format("\n{} cases, seed {}, started {}, {:.1f} s.\n", report.run.case_count,
                      report.run.seed, escape_markdown(report.run.started), report.run.seconds);
+  out << '\n';
+  for (const std::string& remark : remarks(report, most_in_summary)) {
+    out << "- " << escape_markdown(remark) << '\n';
+  }
   if (report.listed.empty()) return;
 
   const size_t shown = std::min(report.listed.size(), most_in_summary);

@@ -44,12 +44,14 @@ Report::Report(std::filesystem::path report_folder)
   });
   trim();
   conclusion = conclude(run, tally);
+  if (tally.all().findings() == 0) return;
+  patterns = find_patterns([&](const auto& visit) { for_each_result(folder, visit); });
 }
 
-void write_reports(const std::filesystem::path& folder) {
-  const Report report(folder);
+void write_reports(const Report& report) {
   for (const Format& format : formats) {
-    replace_file(folder / format.file_name, [&](std::ostream& out) { format.write(report, out); });
+    replace_file(report.folder / format.file_name,
+                 [&](std::ostream& out) { format.write(report, out); });
   }
 }
 

@@ -5,6 +5,7 @@
 #include <ostream>
 #include <vector>
 
+#include "core/results/patterns.hpp"
 #include "core/results/tally.hpp"
 
 namespace opconform {
@@ -17,6 +18,7 @@ struct Report {
   RunRecord run;
   Tally tally;
   Conclusion conclusion;
+  std::vector<Pattern> patterns;
   /// Results that need attention: invalid cases, findings and then inconclusive ones, by name.
   /// A page can hold only so many, and `unlisted` counts the rest.
   std::vector<Result> listed;
@@ -28,7 +30,7 @@ void write_markdown(const Report& report, std::ostream& out);
 void write_html(const Report& report, std::ostream& out);
 
 /// Writes all three into the folder.
-void write_reports(const std::filesystem::path& folder);
+void write_reports(const Report& report);
 /// So that a run which is cut off leaves no earlier run's pages beside its own results.
 void remove_reports(const std::filesystem::path& folder);
 

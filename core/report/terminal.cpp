@@ -86,12 +86,14 @@ void Terminal::case_finished(const Counts& so_far) {
   last_drawn_ = now;
 }
 
-void Terminal::finish(const RunRecord& run, const Tally& tally, const std::string& page) {
+void Terminal::finish(const Report& report) {
+  const auto& [run, tally, conclusion] = std::tie(report.run, report.tally, report.conclusion);
   erase_bar();
   const int64_t hidden =
       std::max<int64_t>(findings_ - most_shown, 0) + std::max<int64_t>(invalid_ - most_shown, 0);
   std::string text = hidden > 0 ? fmt::format("... and {} more in the report\n\n", hidden) : "";
-  const Conclusion conclusion = conclude(run, tally);
+  for (const std::string& remark : remarks(report, most_shown)) text += printable(remark) + '\n';
+  if (!text.empty() && !text.ends_with("\n\n")) text += '\n';
   std::string_view colour = tally.all()[Verdict::pass] == tally.all().total() ? green : yellow;
   if (conclusion.outcome != Outcome::clean) colour = red;
   text += to_text(verdict_table(run, tally)) + '\n';
@@ -100,7 +102,8 @@ void Terminal::finish(const RunRecord& run, const Tally& tally, const std::strin
   print(stdout, text);
   for (const std::string& problem : conclusion.problems)
     print(stderr, "error: " + printable(problem) + '\n');
-  print(stdout, "Report: " + printable(page) + '\n');
+  const auto page = std::filesystem::absolute(report.folder / html_report_name).lexically_normal();
+  print(stdout, "Report: " + printable(page.string()) + '\n');
 }
 
 void Terminal::erase_bar() {

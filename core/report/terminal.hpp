@@ -4,7 +4,7 @@
 #include <chrono>
 #include <string>
 
-#include "core/results/tally.hpp"
+#include "core/report/report.hpp"
 
 namespace opconform {
 
@@ -18,7 +18,7 @@ class Terminal {
   /// Prints the first few results that need attention. The reports have them all.
   void show(const Result& result);
   void case_finished(const Counts& so_far);
-  void finish(const RunRecord& run, const Tally& tally, const std::string& page);
+  void finish(const Report& report);
 
  private:
   void erase_bar();

@@ -108,8 +108,7 @@ std::string details_of(const Result& result) {
   std::string text = printable(result.message) + '\n';
   for (const Fault& fault : result.faults) {
     // The message has told of the first.
-    if (&fault != &result.faults.front())
-      text += printable(fault.tensor + ": " + fault.message) + '\n';
+    if (&fault != &result.faults.front()) text += printable(summary_of(fault)) + '\n';
     text += worst_table(fault);
   }
   if (!result.log.empty()) text += "the plugin's last output:\n";
@@ -117,6 +116,23 @@ std::string details_of(const Result& result) {
   for (std::string line; std::getline(log, line);) text += "  | " + line + '\n';
   if (!result.rerun.empty()) text += "rerun: " + printable(result.rerun) + '\n';
   return text;
+}
+
+std::vector<std::string> remarks(const Report& report, size_t most) {
+  std::vector<std::string> lines;
+  for (const Pattern& pattern : report.patterns) {
+    if (lines.size() < most) lines.push_back(to_string(pattern));
+  }
+  if (report.patterns.size() > most) {
+    lines.push_back(fmt::format("and findings in {} more", report.patterns.size() - most));
+  }
+  for (const PluginRecord& plugin : report.run.plugins) {
+    const int64_t varying = report.tally.plugin(plugin.label).varying;
+    if (varying == 0) continue;
+    lines.push_back(fmt::format("{} of the passes on {} vary from run to run, within the tolerance",
+                                varying, plugin.label));
+  }
+  return lines;
 }
 
 bool needs_attention(const Result& result) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/results/tally.hpp"
+#include "core/report/report.hpp"
 
 namespace opconform {
 
@@ -24,6 +24,9 @@ Table plugin_table(const std::vector<PluginRecord>& plugins);
 std::string title_of(const Result& result);
 /// The message, the worst elements, the plugin's log and the command to rerun. Printable.
 std::string details_of(const Result& result);
+
+/// What the findings share, for the `most` ops with the most, and which passes vary. Not escaped.
+std::vector<std::string> remarks(const Report& report, size_t most);
 
 /// Whether reports list the result by itself, and do not only count it.
 bool needs_attention(const Result& result);

@@ -29,6 +29,7 @@ void fields(Keys& keys, Fault& fault) {
   keys.if_set("wrong", fault.wrong);
   keys.if_set("total", fault.total);
   keys.if_set("worst", fault.worst);
+  keys.if_set("diagnosis", fault.diagnosis);
 }
 
 template <typename Keys>
@@ -46,6 +47,8 @@ void fields(Keys& keys, Result& result) {
   keys.if_set("node", result.node);
   keys.if_set("shapes_checked", result.shapes_checked);
   keys.if_set("allowance_used", result.allowance_used);
+  keys.if_set("varies", result.varies);
+  keys.if_set("traits", result.traits);
   keys.if_set("faults", result.faults);
   keys.if_set("signal", result.signal);
   keys.if_set("exit_code", result.exit_code);

@@ -13,6 +13,12 @@ std::string_view name_of(Verdict verdict) {
   return names.at(static_cast<size_t>(verdict));
 }
 
+std::string summary_of(const Fault& fault) {
+  std::string text = fault.tensor + ": " + fault.message;
+  for (const std::string& clue : fault.diagnosis) text += "; " + clue;
+  return text;
+}
+
 std::string to_string(const Scalar& value, const Scalar& other) {
   const double* real = std::get_if<double>(&value);
   if (real == nullptr) return std::visit([](auto number) { return std::to_string(number); }, value);

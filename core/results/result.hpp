@@ -46,7 +46,12 @@ struct Fault {
   int64_t wrong = 0;
   int64_t total = 0;
   std::vector<WrongElement> worst;
+  /// What the pattern of the errors points to, such as "only the last 3 columns".
+  std::vector<std::string> diagnosis;
 };
+
+/// The tensor, the message and the diagnosis, on one line.
+std::string summary_of(const Fault& fault);
 
 struct Result {
   std::string case_name;
@@ -69,6 +74,10 @@ struct Result {
   bool shapes_checked = false;
   /// The largest error of an element, as a share of what it was allowed.
   std::optional<double> allowance_used;
+  /// Whether repeats with one verdict gave different bits.
+  bool varies = false;
+  /// What kernels may branch on in this case, in sorted phrases such as "dilations above 1".
+  std::vector<std::string> traits;
 
   std::vector<Fault> faults;
   std::string signal;

@@ -50,6 +50,7 @@ void Tally::add(const Result& result) {
   own.by_precision[*result.precision].add(result.verdict);
   own.by_op[result.op].add(result.verdict);
   if (result.verdict == Verdict::pass && result.shapes_checked) ++own.shapes_checked;
+  if (result.verdict == Verdict::pass && result.varies) ++own.varying;
   if (result.verdict == Verdict::unsupported && own.first_reason_declined.empty()) {
     own.first_reason_declined = result.message;
   }

@@ -31,6 +31,7 @@ struct PluginTally {
   std::map<std::string, Counts> by_op;
   /// Of those that it passed.
   int64_t shapes_checked = 0;
+  int64_t varying = 0;
   std::string first_reason_declined;
 };
 

@@ -11,14 +11,22 @@ bool fits_outputs(const std::vector<Bytes>& run, const wire::Request& request) {
   });
 }
 
+bool fits_operands(const wire::Attempt& attempt, const wire::Request& request) {
+  return attempt.kind != wire::Attempt::Kind::in_place ||
+         (attempt.output < request.outputs.size() && attempt.input < request.inputs.size());
+}
+
 // Lets all later code index the reply by the request's operands.
 bool answers(const wire::Reply& reply, const wire::Request& request) {
+  if (!fits_operands(reply.last_attempt, request)) return false;
   if (reply.status != wire::CallStatus::ok) return true;
   if (!reply.inferred.empty() && reply.inferred != request.outputs) {
-    return std::ranges::equal(
-        reply.inferred, request.outputs, [](const auto& got, const auto& asked) {
-          return got.has_value() == asked.has_value() && (!got || got->layout == asked->layout);
-        });
+    return reply.runs.empty() && reply.damage.empty() &&
+           std::ranges::equal(reply.inferred, request.outputs,
+                              [](const auto& got, const auto& asked) {
+                                return got.has_value() == asked.has_value() &&
+                                       (!got || got->layout == asked->layout);
+                              });
   }
   const auto is_operand = [&](const wire::Damage& damage) {
     const size_t i = damage.operand;
@@ -26,8 +34,9 @@ bool answers(const wire::Reply& reply, const wire::Request& request) {
                             : i < request.inputs.size() && request.inputs[i];
   };
   if (!reply.damage.empty()) return std::ranges::all_of(reply.damage, is_operand);
-  return fits_outputs(reply.first_run, request) &&
-         (reply.second_run.empty() || fits_outputs(reply.second_run, request));
+  return !reply.runs.empty() && std::ranges::all_of(reply.runs, [&](const wire::Run& run) {
+    return fits_outputs(run.outputs, request) && fits_operands(run.attempt, request);
+  });
 }
 
 }  // namespace

@@ -1,12 +1,14 @@
 #include "core/runner/examine.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/ops/evaluate.hpp"
 #include "core/runner/declarations.hpp"
 #include "core/runner/labels.hpp"
 #include "core/runner/node_judge.hpp"
+#include "core/runner/rehearsal.hpp"
 #include "core/runner/step.hpp"
+#include "core/tensor/hash.hpp"
 
 namespace opconform {
 namespace {
@@ -18,8 +20,11 @@ class Stop : public std::runtime_error {
   Verdict verdict;
 };
 
-constexpr const char* second_run_note =
-    "; two runs gave different results, so the kernel may read its output before writing it";
+std::string first_run_note(const std::vector<wire::Run>& runs) {
+  const bool differs = runs.size() > 1 && runs[1].attempt.kind == wire::Attempt::Kind::repeated;
+  return differs ? "a second run gave other results, so the output may be read before it is written"
+                 : "";
+}
 
 class Examination : public Stepper {
  public:
@@ -35,10 +40,7 @@ class Examination : public Stepper {
     try {
       walk();
       // A rule judges only the end of a walk, which has followed the first run of each node.
-      if (has_rule() && runs_differ_) {
-        follows_second_run_ = true;
-        walk();
-      }
+      while (has_rule() && ++followed_run_ < most_runs_) walk();
       result_.stage.clear();
       result_.node.reset();
       if (assessment_.inconclusive) conclude(Verdict::inconclusive, *assessment_.inconclusive);
@@ -54,15 +56,20 @@ class Examination : public Stepper {
 
   Operands forward(size_t node, const Operands& inputs) override {
     const std::optional<Call> call = enter(node, "forward", inputs);
-    return perform(node, forward_step(trial_.instance(), node, call ? &*call : nullptr, inputs),
-                   call, nullptr);
+    Step step = forward_step(trial_.instance(), node, call ? &*call : nullptr, inputs);
+    if (call) add_rehearsals(step, trial_.oracle(), node, *call, nullptr, plugin_.reshapes);
+    return perform(node, step, call, nullptr);
   }
 
   Operands backward(size_t node, const BackwardStep& operands) override {
     const std::optional<Call> call = enter(node, "backward", operands.inputs);
-    return perform(node, backward_step(trial_.instance(), node, call ? &*call : nullptr, operands),
-                   call, &operands.output_gradients);
+    Step step = backward_step(trial_.instance(), node, call ? &*call : nullptr, operands);
+    if (call) add_rehearsals(step, trial_.oracle(), node, *call, &operands, plugin_.reshapes);
+    return perform(node, step, call, &operands.output_gradients);
   }
+
+  /// Of every byte that the backend gave.
+  uint64_t digest() const { return digest_; }
 
  private:
   bool has_rule() const { return !trial_.instance().tolerance().is_derived(); }
@@ -87,7 +94,7 @@ class Examination : public Stepper {
       // If every node so far was within its allowance, the graph itself is too fragile to judge.
       throw Stop(first_stray_ ? Verdict::fail : Verdict::inconclusive,
                  fmt::format("{}cannot take what the nodes before it gave: {}{}", context(),
-                             error.what(), stray_note()));
+                             error.what(), first_stray_ ? "; " + stray_note() : ""));
     }
   }
 
@@ -95,26 +102,38 @@ class Examination : public Stepper {
                    const Operands* incoming) {
     const wire::Reply reply = send(step);
     if (incoming == nullptr && reply.inferred.empty()) result_.shapes_checked = false;
-    record({raw_faults(step, reply)});
+    record({raw_faults(step, reply)},
+           reply.damage.empty() ? "" : circumstances(step, reply.last_attempt));
+    note_runs(reply.runs);
 
-    const bool differs = !reply.second_run.empty();
-    runs_differ_ = runs_differ_ || differs;
-    Operands got =
-        unpack_outputs(step, differs && follows_second_run_ ? reply.second_run : reply.first_run);
+    const wire::Run& followed = reply.runs[std::min(followed_run_, reply.runs.size() - 1)];
+    if (&followed != &reply.runs.front())
+      followed_circumstances_ = circumstances(step, followed.attempt);
+    Operands got = unpack_outputs(step, followed.outputs);
     if (!call || (has_rule() && !trial_.spec().is_graph)) return got;
 
     const NodeJudge judge(trial_.oracle(), node, *call, incoming, plugin_);
     Assessment assessment = judge.judge(got, step.output_labels);
-    if (differs && assessment.faults.empty()) {
-      assessment.merge(judge.judge(unpack_outputs(step, reply.second_run), step.output_labels));
+    if (has_rule()) {
+      if (!first_stray_ && !assessment.faults.empty()) {
+        first_stray_ = assessment.faults.front();
+        stray_node_ = node;
+      }
+      return got;
     }
-    if (!has_rule()) {
-      record(std::move(assessment), differs ? second_run_note : "");
-    } else if (!first_stray_ && !assessment.faults.empty()) {
-      first_stray_ = assessment.faults.front();
-      stray_node_ = node;
+    record(std::move(assessment), first_run_note(reply.runs));
+    for (const wire::Run& run : std::span(reply.runs).subspan(1)) {
+      record(judge.judge(unpack_outputs(step, run.outputs), step.output_labels),
+             circumstances(step, run.attempt));
     }
     return got;
+  }
+
+  void note_runs(const std::vector<wire::Run>& runs) {
+    most_runs_ = std::max(most_runs_, runs.size());
+    for (const Bytes& bytes : runs.front().outputs) {
+      digest_ = hash_bytes({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, digest_);
+    }
   }
 
   wire::Reply send(const Step& step) {
@@ -126,29 +145,30 @@ class Examination : public Stepper {
     time_left_ -= Clock::now() - start;
     if (reply.status == wire::CallStatus::ok) return reply;
     const bool declined = reply.status == wire::CallStatus::unsupported;
-    throw Stop(declined ? Verdict::unsupported : Verdict::error, context() + reply.reason);
+    const std::string when = circumstances(step, reply.last_attempt);
+    throw Stop(declined ? Verdict::unsupported : Verdict::error,
+               context() + reply.reason + (when.empty() ? "" : "; " + when));
   }
 
   void apply_rule(const Pass& pass, bool gradients) {
     result_.node = stray_node_;
     record(trial_.judge_by_rule(pass, gradients),
-           stray_note() + (runs_differ_ ? second_run_note : ""));
+           followed_circumstances_.empty() ? stray_note() : followed_circumstances_);
   }
 
-  // Stops at the first fault.
-  void record(Assessment assessment, const std::string& note = "") {
+  // Stops at the first fault. `note` is a diagnosis that only the caller can make.
+  void record(Assessment assessment, const std::string& note) {
     assessment_.merge(std::move(assessment));
     if (assessment_.faults.empty()) return;
-    const Fault& first = assessment_.faults.front();
+    Fault& first = assessment_.faults.front();
+    if (!note.empty()) first.diagnosis.insert(first.diagnosis.begin(), note);
     const size_t others = assessment_.faults.size() - 1;
-    throw Stop(Verdict::fail, fmt::format("{}: {}{}{}", first.tensor, first.message, note,
-                                          others > 0 ? fmt::format(" (and {} more)", others) : ""));
+    throw Stop(Verdict::fail,
+               summary_of(first) + (others > 0 ? fmt::format(" (and {} more)", others) : ""));
   }
 
   std::string stray_note() const {
-    if (!first_stray_) return "";
-    return fmt::format("; first beyond rounding is {}: {}", first_stray_->tensor,
-                       first_stray_->message);
+    return first_stray_ ? "first beyond rounding is " + summary_of(*first_stray_) : "";
   }
 
   // Where the walk stands, as the start of a message.
@@ -181,25 +201,55 @@ class Examination : public Stepper {
   Seconds time_left_;
   Result result_;
   Assessment assessment_;
-  bool runs_differ_ = false;
-  bool follows_second_run_ = false;
+  uint64_t digest_ = 0;
+  size_t most_runs_ = 1;
+  size_t followed_run_ = 0;
+  std::string followed_circumstances_;
   /// Under a rule, nodes are not held to the derived tolerance, but it still says where to look.
   std::optional<Fault> first_stray_;
   std::optional<int64_t> stray_node_;
 };
 
-}  // namespace
+struct Outing {
+  Result result;
+  uint64_t digest = 0;
+};
 
-Result examine(Trial& trial, Backend& backend, Seconds time_limit) {
+Outing examine_once(Trial& trial, Backend& backend, Seconds time_limit) {
   const wire::PluginInfo& plugin = backend.start();
   if (plugin.status != wire::OpenStatus::ready) {
-    return {.verdict = Verdict::error,
-            .message = "the plugin did not start again: " + plugin.reason};
+    return {
+        {.verdict = Verdict::error, .message = "the plugin did not start again: " + plugin.reason}};
   }
   backend.take_log();
-  Result result = Examination(trial, backend, plugin, time_limit).run();
+  Examination examination(trial, backend, plugin, time_limit);
+  Result result = examination.run();
   if (is_finding(result.verdict)) result.log = backend.take_log();
-  return result;
+  return {std::move(result), examination.digest()};
+}
+
+Result as_flaky(Result first, Result other, int run) {
+  const std::string change = fmt::format("{} on run 1 and {} on run {}: ", name_of(first.verdict),
+                                         name_of(other.verdict), run);
+  Result flaky = is_finding(first.verdict) || other.verdict == Verdict::pass ? std::move(first)
+                                                                             : std::move(other);
+  flaky.verdict = Verdict::flaky;
+  flaky.message.insert(0, change);
+  return flaky;
+}
+
+}  // namespace
+
+Result examine(Trial& trial, Backend& backend, Seconds time_limit, int repeats) {
+  Outing first = examine_once(trial, backend, time_limit);
+  for (int run = 2; run <= repeats; ++run) {
+    Outing again = examine_once(trial, backend, time_limit);
+    if (again.result.verdict != first.result.verdict) {
+      return as_flaky(std::move(first.result), std::move(again.result), run);
+    }
+    first.result.varies = first.result.varies || again.digest != first.digest;
+  }
+  return std::move(first.result);
 }
 
 }  // namespace opconform

@@ -9,6 +9,7 @@ namespace opconform {
 
 /// Sets the verdict and its evidence, and leaves the fields that identify the result to the caller.
 /// The time limit covers all the backend's calls, and nothing that the host does between them.
-Result examine(Trial& trial, Backend& backend, Seconds time_limit);
+/// With several `repeats`, a verdict that changes among them is `flaky`.
+Result examine(Trial& trial, Backend& backend, Seconds time_limit, int repeats = 1);
 
 }  // namespace opconform

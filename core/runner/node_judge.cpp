@@ -40,16 +40,19 @@ NodeJudge::NodeJudge(Oracle& oracle, size_t node, Call call, const Operands* inc
 
 Assessment NodeJudge::judge(const Operands& got, const std::vector<std::string>& labels) const {
   Assessment assessment = judge_with(call_, got, labels);
-  if (assessment.faults.empty() ||
-      call_.arithmetic.storage.digits >= call_.arithmetic.compute.digits) {
-    return assessment;
-  }
+  if (assessment.faults.empty()) return assessment;
+  // A 16-bit type tends to be computed in itself, and float32 in whatever the device is fast at.
+  const FloatFormat storage = call_.arithmetic.storage;
+  const bool is_16_bit = storage == fp16_format || storage == bf16_format;
+  const FloatFormat lower = is_16_bit ? storage : tf32_format;
+  if (lower.digits >= call_.arithmetic.compute.digits) return assessment;
   Call coarser = call_;
-  coarser.arithmetic.compute = coarser.arithmetic.storage;
-  if (judge_with(coarser, got, labels).faults.empty()) {
-    assessment.faults.front().message += "; this would pass if the plugin declared " +
-                                         std::string(name_of(storage_dtype(call_))) +
-                                         " as its compute type";
+  coarser.arithmetic.compute = lower;
+  const Assessment lenient = judge_with(coarser, got, labels);
+  if (lenient.faults.empty() && !lenient.inconclusive) {
+    const std::string type(is_16_bit ? name_of(storage_dtype(call_)) : "tf32");
+    assessment.faults.front().diagnosis.push_back(
+        "would pass at lower compute precision, if the plugin declared " + type);
   }
   return assessment;
 }

@@ -13,7 +13,7 @@ class NodeJudge {
   NodeJudge(Oracle& oracle, size_t node, Call call, const Operands* incoming,
             const wire::PluginInfo& plugin);
 
-  /// A failure that would pass with arithmetic in the storage type says so.
+  /// A failure that would pass with coarser arithmetic says so.
   Assessment judge(const Operands& got, const std::vector<std::string>& labels) const;
 
  private:

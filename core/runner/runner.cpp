@@ -10,6 +10,7 @@
 
 #include "core/runner/declarations.hpp"
 #include "core/runner/examine.hpp"
+#include "core/runner/traits.hpp"
 #include "core/tensor/hash.hpp"
 
 namespace opconform {
@@ -140,10 +141,12 @@ void Runner::run_case(int job, const PlannedCase& planned, const ResultSink& on_
     on_result(std::move(result));
   };
   const auto valid = [&](Trial& trial) {
+    const std::vector<std::string> traits = traits_of(trial.oracle());
     for (size_t i = 0; i < records_.size(); ++i) {
       Result result{.verdict = Verdict::unsupported, .message = records_[i].reason};
       if (records_[i].state == PluginState::ready)
-        result = examine(trial, backends_[job][i], settings_.timeout);
+        result = examine(trial, backends_[job][i], settings_.timeout, settings_.repeats);
+      result.traits = traits;
       result.has_gradients = trial.spec().has_gradients();
       add(std::move(result), i, trial.instance().precision());
     }

@@ -27,6 +27,7 @@ struct RunSettings {
   int jobs = 1;
   Seconds timeout{60};
   uint64_t seed = 0;
+  int repeats = 1;
 };
 
 /// What became of one case at the selected precisions.

@@ -61,14 +61,17 @@ Fault damage_fault(const Step& step, const wire::Damage& damage) {
 std::optional<Fault> output_fault(const Step& step, const wire::Reply& reply, size_t i) {
   const TensorType& type = *step.request.outputs[i];
   const std::string& label = step.output_labels[i];
-  if (reply.first_run.empty()) return check_type(type, *reply.inferred[i], label);
-  const Bytes& first = reply.first_run[i];
-  const Bytes& second = reply.second_run.empty() ? first : reply.second_run[i];
+  if (reply.runs.empty()) return check_type(type, *reply.inferred[i], label);
   std::optional<Fault> fault;
-  if (&first != &second)
-    fault = check_written(type, {first, wire::poisons[0]}, {second, wire::poisons[1]}, label);
-  if (!fault && step.checks_filler) fault = check_filler(type, first, label);
-  if (!fault && step.checks_filler) fault = check_filler(type, second, label);
+  for (const wire::Run& run : reply.runs) {
+    if (!fault && run.attempt.kind == wire::Attempt::Kind::repeated) {
+      fault = check_written(type, {reply.runs.front().outputs[i], wire::poisons[0]},
+                            {run.outputs[i], wire::poisons[1]}, label);
+    }
+  }
+  for (const wire::Run& run : reply.runs) {
+    if (!fault && step.checks_filler) fault = check_filler(type, run.outputs[i], label);
+  }
   return fault;
 }
 
@@ -118,6 +121,22 @@ std::vector<Fault> raw_faults(const Step& step, const wire::Reply& reply) {
     if (auto fault = output_fault(step, reply, i)) faults.push_back(std::move(*fault));
   }
   return faults;
+}
+
+std::string circumstances(const Step& step, const wire::Attempt& attempt) {
+  switch (attempt.kind) {
+    case wire::Attempt::Kind::first:
+      return "";
+    case wire::Attempt::Kind::repeated:
+      return "only on a second run, with other bytes in the output before it";
+    case wire::Attempt::Kind::new_data:
+      return "only after the kernel has run on other data: stale state";
+    case wire::Attempt::Kind::reshaped:
+      return "only after a reshape; a freshly prepared kernel is right";
+    default:
+      return fmt::format("only in place, when {} shares the memory of {}",
+                         step.output_labels[attempt.output], step.input_labels[attempt.input]);
+  }
 }
 
 Operands unpack_outputs(const Step& step, const std::vector<Bytes>& run) {

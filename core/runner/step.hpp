@@ -28,6 +28,9 @@ Step backward_step(const Instance& instance, size_t node, const Call* call,
 /// judged.
 std::vector<Fault> raw_faults(const Step& step, const wire::Reply& reply);
 
+/// What set a run apart from the first, as the diagnosis of a fault in it. Empty for the first.
+std::string circumstances(const Step& step, const wire::Attempt& attempt);
+
 Operands unpack_outputs(const Step& step, const std::vector<Bytes>& run);
 
 }  // namespace opconform

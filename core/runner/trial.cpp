@@ -133,7 +133,29 @@ Assessment Trial::judge_by_rule(const Pass& got, bool gradients) {
       assessment.merge(compare({*final.reference, standard, final.typed.get()}, tensor, label));
     }
   }
+  if (assessment.faults.empty()) {
+    if (auto fault = unkept_balance(got, gradients, standard)) assessment.faults.push_back(*fault);
+  }
   return assessment;
+}
+
+// Each of several tied elements has its leeway under a rule too, so their total must be checked.
+std::optional<Fault> Trial::unkept_balance(const Pass& got, bool gradients,
+                                           const Standard& standard) {
+  if (spec().is_graph || spec().has_vendor_op()) return std::nullopt;
+  if (gradients && !spec().has_gradients()) return std::nullopt;
+  const Call call = oracle_.call(0, instance_.inputs());
+  Operands incoming = incoming_.outputs.empty() ? Operands{} : incoming_.outputs[0];
+  incoming.resize(call.wanted_outputs.size());
+  const Operands& tensors = gradients ? got.gradients : got.values.outputs[0];
+  std::vector<std::string> labels(tensors.size());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i])
+      labels[i] = final_label(spec(), {gradients ? std::nullopt : std::optional(0), i});
+  }
+  const ExpectationPtr expected =
+      gradients ? oracle_.gradients(0, call, incoming) : oracle_.outputs(0, call);
+  return check_balances(*expected, tensors, labels, standard);
 }
 
 const std::vector<Final>& Trial::finals() {

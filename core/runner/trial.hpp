@@ -32,6 +32,7 @@ class Trial {
 
  private:
   const std::vector<Final>& finals();
+  std::optional<Fault> unkept_balance(const Pass& got, bool gradients, const Standard& standard);
 
   uint64_t seed_;
   Instance instance_;

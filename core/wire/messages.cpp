@@ -14,18 +14,22 @@ auto members(Open& m) { return std::tie(m.version, m.path, m.options, m.thread_h
 auto members(Accuracy& m) { return std::tie(m.storage, m.compute_type, m.flags); }
 auto members(PluginInfo& m) {
   return std::tie(m.status, m.reason, m.name, m.version, m.device, m.dtypes, m.layouts, m.features,
-                  m.has_device_memory, m.accuracy, m.used_options);
+                  m.has_device_memory, m.reshapes, m.accuracy, m.used_options);
 }
 auto members(TensorType& m) { return std::tie(m.dtype, m.shape, m.lod, m.layout); }
 auto members(Input& m) { return std::tie(m.type, m.bytes, m.shows_values); }
+auto members(Rehearsal& m) { return std::tie(m.inputs, m.outputs); }
+auto members(Attempt& m) { return std::tie(m.kind, m.output, m.input); }
+auto members(Run& m) { return std::tie(m.attempt, m.outputs); }
 auto members(Request& m) {
-  return std::tie(m.op, m.revision, m.is_backward, m.attributes, m.inputs, m.outputs, m.timed_runs);
+  return std::tie(m.op, m.revision, m.is_backward, m.attributes, m.inputs, m.outputs, m.other_data,
+                  m.other_shapes, m.timed_runs);
 }
 auto members(Damage& m) {
   return std::tie(m.is_output, m.operand, m.where, m.first_byte, m.last_byte);
 }
 auto members(Reply& m) {
-  return std::tie(m.status, m.reason, m.inferred, m.damage, m.first_run, m.second_run, m.wall_ns,
+  return std::tie(m.status, m.reason, m.inferred, m.damage, m.last_attempt, m.runs, m.wall_ns,
                   m.device_ns);
 }
 
@@ -33,6 +37,9 @@ bool is_valid(DType code) { return is_dtype_code(static_cast<int32_t>(code)); }
 bool is_valid(Layout code) { return code >= Layout::nchw && code <= Layout::c4nhw4; }
 bool is_valid(OpenStatus code) { return code >= OpenStatus::ready && code <= OpenStatus::failed; }
 bool is_valid(CallStatus code) { return code >= CallStatus::ok && code <= CallStatus::error; }
+bool is_valid(Attempt::Kind code) {
+  return code >= Attempt::Kind::first && code <= Attempt::Kind::in_place;
+}
 bool is_valid(Damage::Where code) {
   return code >= Damage::Where::before && code <= Damage::Where::inside;
 }

@@ -51,6 +51,7 @@ struct PluginInfo {
   uint32_t layouts = 0;
   uint32_t features = 0;
   bool has_device_memory = false;
+  bool reshapes = false;
   /// One for each floating dtype.
   std::vector<Accuracy> accuracy;
   std::vector<std::string> used_options;
@@ -63,6 +64,13 @@ struct Input {
   bool shows_values = false;
 };
 
+/// Other operands for the same op. A kernel meets them first, so that what it wrongly keeps of them
+/// shows in its results for the real ones.
+struct Rehearsal {
+  std::vector<std::optional<Input>> inputs;
+  std::vector<std::optional<TensorType>> outputs;
+};
+
 /// One call, with its operands in the ABI's order. It holds no expected value.
 struct Request {
   std::string op;
@@ -71,7 +79,11 @@ struct Request {
   Attributes attributes;
   std::vector<std::optional<Input>> inputs;
   std::vector<std::optional<TensorType>> outputs;
-  /// After the two checked runs, run this many times more and time each.
+  /// With the same types and `values`.
+  std::optional<Rehearsal> other_data;
+  /// For the reshape extension.
+  std::optional<Rehearsal> other_shapes;
+  /// After the checked runs, run this many times more and time each.
   uint32_t timed_runs = 0;
 };
 
@@ -87,6 +99,26 @@ struct Damage {
   int64_t last_byte = 0;
 };
 
+/// The circumstances of one run of a kernel.
+struct Attempt {
+  enum class Kind : int32_t {
+    first,     ///< Just prepared, on the first poison. All others are on the second.
+    repeated,  ///< The same kernel again.
+    new_data,  ///< A kernel that has run on other data.
+    reshaped,  ///< A kernel that was prepared for other shapes.
+    in_place,  ///< With `output` in the memory of `input`.
+  };
+
+  Kind kind = Kind::first;
+  uint32_t output = 0;
+  uint32_t input = 0;
+};
+
+struct Run {
+  Attempt attempt;
+  std::vector<Bytes> outputs;
+};
+
 enum class CallStatus : int32_t { ok, unsupported, error };
 
 struct Reply {
@@ -96,9 +128,10 @@ struct Reply {
   std::vector<std::optional<TensorType>> inferred;
   /// If there is any, the worker cannot be trusted with another call.
   std::vector<Damage> damage;
-  /// By output, after the first poison; and after the second only if that gave other bytes.
-  std::vector<Bytes> first_run;
-  std::vector<Bytes> second_run;
+  /// The one in which the damage was done, or the plugin failed.
+  Attempt last_attempt;
+  /// The first run, and then only those that gave other bytes, in the order of their kinds.
+  std::vector<Run> runs;
   std::vector<uint64_t> wall_ns;
   /// Empty without the timing extension.
   std::vector<uint64_t> device_ns;

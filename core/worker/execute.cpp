@@ -1,14 +1,14 @@
 #include "core/worker/execute.hpp"
 
-#include <algorithm>
 #include <chrono>
 
-#include "core/worker/abi_call.hpp"
-#include "core/worker/guarded_buffer.hpp"
+#include "core/worker/kernel.hpp"
+#include "core/worker/operand_memory.hpp"
 
 namespace opconform::worker {
 namespace {
 
+using Kind = wire::Attempt::Kind;
 using Types = std::vector<std::optional<TensorType>>;
 
 struct ShapeAnswers {
@@ -56,140 +56,117 @@ Types infer_types(const Plugin& plugin, AbiCall& call, const Types& expected) {
   return answers.types;
 }
 
-class Kernel {
+/// Ends the runs of a request. The reply says what was damaged.
+class MemoryDamaged : public std::exception {};
+
+class Execution {
  public:
-  Kernel(const Plugin& plugin, const oc_call& call) : plugin_(plugin), call_(call) {
-    if (plugin.table().prepare == nullptr) return;
-    Message message;
-    message.check(plugin.table().prepare(plugin.backend(), &call, &handle_, message.get()),
-                  "prepare");
-  }
-  ~Kernel() {
-    const oc_plugin& table = plugin_.table();
-    if (table.prepare != nullptr && table.release != nullptr)
-      table.release(plugin_.backend(), handle_);
-  }
-  Kernel(const Kernel&) = delete;
-  Kernel& operator=(const Kernel&) = delete;
+  Execution(const Plugin& plugin, const wire::Request& request, AbiCall& call, wire::Reply& reply)
+      : plugin_(plugin),
+        request_(request),
+        call_(call.call()),
+        reply_(reply),
+        kernel_(plugin, call_),
+        memory_(plugin, request, call) {}
 
-  void run() const {
-    Message message;
-    message.check(plugin_.table().run(plugin_.backend(), handle_, &call_, message.get()), "run");
-  }
-
-  std::optional<uint64_t> last_run_ns() const {
-    const auto ask = plugin_.timing().last_run_ns;
-    uint64_t time = 0;
-    Message message;
-    if (ask == nullptr || ask(plugin_.backend(), handle_, &time, message.get()) != OC_OK)
-      return std::nullopt;
-    return time;
+  void run_all() {
+    attempt(kernel_, {Kind::first});
+    // A reused kernel that gives the same bytes on the other poison has shown all that a plain
+    // repeat would. One that does not needs the repeat, to tell the two causes apart.
+    if (!request_.other_data || !agrees_after(*request_.other_data, Kind::new_data)) {
+      if (!attempt(kernel_, {Kind::repeated})) std::swap(reply_.runs[1], reply_.runs.back());
+    }
+    if (request_.other_shapes && plugin_.reshape().reshape != nullptr) {
+      agrees_after(*request_.other_shapes, Kind::reshaped);
+    }
+    time_runs();
+    try_in_place();
   }
 
  private:
-  const Plugin& plugin_;
-  const oc_call& call_;
-  void* handle_ = nullptr;
-};
-
-class OperandMemory {
- public:
-  OperandMemory(const Plugin& plugin, const wire::Request& request, AbiCall& call)
-      : request_(request), inputs_(request.inputs.size()), outputs_(request.outputs.size()) {
-    for (size_t i = 0; i < inputs_.size(); ++i) {
-      if (!request.inputs[i]) continue;
-      const Bytes& bytes = request.inputs[i]->bytes;
-      const GuardedBuffer& buffer = inputs_[i].emplace(plugin, bytes.size());
-      std::ranges::copy(bytes, buffer.contents().begin());
-      buffer.upload();
-      buffer.bind(call.input(i));
-    }
-    for (size_t i = 0; i < outputs_.size(); ++i) {
-      if (request.outputs[i])
-        outputs_[i].emplace(plugin, call.output(i).byte_size).bind(call.output(i));
-    }
+  // Returns whether it gave the bytes of the first run.
+  bool attempt(const Kernel& kernel, const wire::Attempt& how) {
+    reply_.last_attempt = how;
+    memory_.arrange(how);
+    kernel.run(call_);
+    reply_.damage = memory_.inspect();
+    if (!reply_.damage.empty()) throw MemoryDamaged();
+    std::vector<Bytes> outputs = memory_.outputs();
+    if (!reply_.runs.empty() && outputs == reply_.runs.front().outputs) return true;
+    reply_.runs.push_back({how, std::move(outputs)});
+    return false;
   }
 
-  void poison_outputs(std::byte poison) const {
-    for (const auto& buffer : outputs_) {
-      if (!buffer) continue;
-      std::ranges::fill(buffer->contents(), poison);
-      buffer->upload();
+  // On a kernel of its own, since one that keeps the first data it sees must see the other first.
+  bool agrees_after(const wire::Rehearsal& operands, Kind kind) try {
+    reply_.last_attempt = {kind};
+    const wire::Request other{request_.op,         request_.revision, request_.is_backward,
+                              request_.attributes, operands.inputs,   operands.outputs};
+    AbiCall call(other);
+    const Kernel kernel(plugin_, call.call());
+    // Its memory lasts through the real run, so that a pointer wrongly kept gives wrong values.
+    std::optional<OperandMemory> memory;
+    // A gradient at other shapes has no forward outputs to read.
+    if (kind == Kind::new_data || !request_.is_backward) {
+      memory.emplace(plugin_, other, call).arrange({Kind::first});
+      kernel.run(call.call());
     }
+    if (kind == Kind::reshaped) kernel.reshape(AbiCall(request_).call());
+    return attempt(kernel, {kind});
+  } catch (const PluginFailure& failure) {
+    if (failure.status != OC_UNSUPPORTED) throw;
+    return false;
   }
 
-  /// Brings every buffer back from the device, and lists what should not have changed.
-  std::vector<wire::Damage> inspect() const {
-    std::vector<wire::Damage> all;
-    for (const bool is_output : {true, false}) {
-      const auto& buffers = is_output ? outputs_ : inputs_;
-      for (uint32_t i = 0; i < buffers.size(); ++i) {
-        if (!buffers[i]) continue;
-        buffers[i]->download();
-        for (wire::Damage damage :
-             buffers[i]->find_damage(is_output ? nullptr : &request_.inputs[i]->bytes)) {
-          damage.is_output = is_output;
-          damage.operand = i;
-          all.push_back(damage);
+  void try_in_place() {
+    int tries_left = 6;  // A Sum of many inputs would otherwise run once for each.
+    for (uint32_t output = 0; output < request_.outputs.size(); ++output) {
+      for (uint32_t input = 0; input < request_.inputs.size(); ++input) {
+        const std::optional<wire::Input>& given = request_.inputs[input];
+        if (!given || given->shows_values || given->type != request_.outputs[output]) continue;
+        if (kernel_.may_share(call_, output, input) && tries_left-- > 0) {
+          attempt(kernel_, {Kind::in_place, output, input});
         }
       }
     }
-    return all;
   }
 
-  std::vector<Bytes> outputs() const {
-    std::vector<Bytes> bytes(outputs_.size());
-    for (size_t i = 0; i < bytes.size(); ++i) {
-      if (outputs_[i])
-        bytes[i].assign(outputs_[i]->contents().begin(), outputs_[i]->contents().end());
+  void time_runs() {
+    using Clock = std::chrono::steady_clock;
+    for (uint32_t i = 0; i < request_.timed_runs; ++i) {
+      const Clock::time_point start = Clock::now();
+      kernel_.run(call_);
+      reply_.wall_ns.push_back(std::chrono::nanoseconds(Clock::now() - start).count());
+      if (const auto time = kernel_.last_run_ns()) reply_.device_ns.push_back(*time);
     }
-    return bytes;
   }
 
- private:
+  const Plugin& plugin_;
   const wire::Request& request_;
-  std::vector<std::optional<GuardedBuffer>> inputs_;
-  std::vector<std::optional<GuardedBuffer>> outputs_;
+  const oc_call& call_;
+  wire::Reply& reply_;
+  Kernel kernel_;
+  OperandMemory memory_;
 };
-
-void time_runs(const Kernel& kernel, uint32_t count, wire::Reply& reply) {
-  using Clock = std::chrono::steady_clock;
-  for (uint32_t i = 0; i < count; ++i) {
-    const Clock::time_point start = Clock::now();
-    kernel.run();
-    reply.wall_ns.push_back(std::chrono::nanoseconds(Clock::now() - start).count());
-    if (const auto time = kernel.last_run_ns()) reply.device_ns.push_back(*time);
-  }
-}
-
-void carry_out(const Plugin& plugin, const wire::Request& request, wire::Reply& reply) {
-  AbiCall call(request);
-  if (!request.is_backward) reply.inferred = infer_types(plugin, call, request.outputs);
-  // A kernel that believes in another shape would only overrun its output.
-  if (!reply.inferred.empty() && reply.inferred != request.outputs) return;
-
-  const Kernel kernel(plugin, call.call());
-  const OperandMemory memory(plugin, request, call);
-  for (const std::byte poison : wire::poisons) {
-    memory.poison_outputs(poison);
-    kernel.run();
-    reply.damage = memory.inspect();
-    if (!reply.damage.empty()) return;
-    (poison == wire::poisons[0] ? reply.first_run : reply.second_run) = memory.outputs();
-  }
-  if (reply.second_run == reply.first_run) reply.second_run.clear();
-  time_runs(kernel, request.timed_runs, reply);
-}
 
 }  // namespace
 
 wire::Reply execute(const Plugin& plugin, const wire::Request& request) {
   wire::Reply reply;
   try {
-    carry_out(plugin, request, reply);
+    AbiCall call(request);
+    if (!request.is_backward) reply.inferred = infer_types(plugin, call, request.outputs);
+    // A kernel that believes in another shape would only overrun its output.
+    if (!reply.inferred.empty() && reply.inferred != request.outputs) return reply;
+    Execution(plugin, request, call, reply).run_all();
+  } catch (const MemoryDamaged&) {
+    reply.runs.clear();
   } catch (const PluginFailure& failure) {
-    const bool declined = failure.status == OC_UNSUPPORTED;
-    return {declined ? wire::CallStatus::unsupported : wire::CallStatus::error, failure.what()};
+    // What it has run once it cannot decline any more.
+    const bool declined = failure.status == OC_UNSUPPORTED && reply.runs.empty();
+    return {.status = declined ? wire::CallStatus::unsupported : wire::CallStatus::error,
+            .reason = failure.what(),
+            .last_attempt = reply.last_attempt};
   }
   return reply;
 }

@@ -5,7 +5,8 @@
 
 namespace opconform::worker {
 
-/// Asks for shapes, prepares, and runs once on each poison, checking the memory after each run.
+/// Asks for shapes, prepares, and runs each wire::Attempt that applies, checking the memory after
+/// each run.
 wire::Reply execute(const Plugin& plugin, const wire::Request& request);
 
 }  // namespace opconform::worker

@@ -42,6 +42,8 @@ Plugin::Plugin(const wire::Open& request)
   memory_ = extension<oc_memory_extension>(OC_MEMORY_EXTENSION);
   shape_ = extension<oc_shape_extension>(OC_SHAPE_EXTENSION);
   timing_ = extension<oc_timing_extension>(OC_TIMING_EXTENSION);
+  in_place_ = extension<oc_in_place_extension>(OC_IN_PLACE_EXTENSION);
+  reshape_ = extension<oc_reshape_extension>(OC_RESHAPE_EXTENSION);
   const bool is_whole = memory_.allocate && memory_.deallocate && memory_.write && memory_.read;
   if (memory_.struct_size != 0 && !is_whole) {
     throw PluginFailure(OC_ERROR, "its memory extension lacks one of the four functions");
@@ -84,6 +86,7 @@ wire::PluginInfo Plugin::describe() const {
       .layouts = table_.layouts != 0 ? table_.layouts : OC_BIT(OC_NCHW),
       .features = table_.features,
       .has_device_memory = has_device_memory(),
+      .reshapes = reshape_.reshape != nullptr,
       .used_options = used_options_};
   const auto declared = extension<oc_accuracy_extension>(OC_ACCURACY_EXTENSION);
   for (const DType dtype : all_dtypes) {

@@ -55,6 +55,8 @@ class Plugin {
   const oc_memory_extension& memory() const { return memory_; }
   const oc_shape_extension& shape() const { return shape_; }
   const oc_timing_extension& timing() const { return timing_; }
+  const oc_in_place_extension& in_place() const { return in_place_; }
+  const oc_reshape_extension& reshape() const { return reshape_; }
   void* backend() const { return backend_; }
   bool has_device_memory() const { return memory_.allocate != nullptr; }
 
@@ -68,6 +70,8 @@ class Plugin {
   oc_memory_extension memory_{};
   oc_shape_extension shape_{};
   oc_timing_extension timing_{};
+  oc_in_place_extension in_place_{};
+  oc_reshape_extension reshape_{};
   std::vector<std::string> used_options_;
 };
 

@@ -10,6 +10,7 @@
 
 #include "plugins/cpu/aligned_buffer.hpp"
 #include "plugins/cpu/task.hpp"
+#include "plugins/lowering/dataflow.hpp"
 #include "plugins/lowering/lowering.hpp"
 
 namespace opconform::cpu {
@@ -19,19 +20,12 @@ using lowering::Storage;
 
 class CpuKernel : public sdk::Kernel {
  public:
-  CpuKernel(lowering::Plan plan, Device& device)
-      : plan_(std::move(plan)), addresses_(plan_.buffers.size()) {
-    for (size_t i = 0; i < plan_.buffers.size(); ++i) {
-      lowering::Buffer& buffer = plan_.buffers[i];
-      if (buffer.storage == Storage::table) addresses_[i] = buffer.contents.data();
-      if (buffer.storage == Storage::temporary) {
-        addresses_[i] = temporaries_.emplace_back(buffer.byte_size()).data();
-      }
-    }
-    for (const lowering::Step& step : plan_.steps) {
-      tasks_.push_back(
-          std::visit([&](const auto& kind) { return make_task(kind, plan_, device); }, step));
-    }
+  CpuKernel(const sdk::CallView& call, Device& device) : device_(device) { compile(call); }
+
+  void reshape(const sdk::CallView& call) override { compile(call); }
+
+  bool may_share(const sdk::CallView& /*call*/, uint32_t output, uint32_t input) const override {
+    return lowering::may_overwrite(plan_, output, input);
   }
 
   void run(const sdk::CallView& call) override {
@@ -45,6 +39,26 @@ class CpuKernel : public sdk::Kernel {
   }
 
  private:
+  // Temporaries are kept across a reshape, and only ever grow.
+  void compile(const sdk::CallView& call) {
+    tasks_.clear();
+    plan_ = lowering::lower(call, {.softmax = true, .layer_norm = true, .gelu = true});
+    addresses_.assign(plan_.buffers.size(), nullptr);
+    temporaries_.resize(plan_.buffers.size());
+    for (size_t i = 0; i < plan_.buffers.size(); ++i) {
+      lowering::Buffer& buffer = plan_.buffers[i];
+      if (buffer.storage == Storage::table) addresses_[i] = buffer.contents.data();
+      if (buffer.storage == Storage::temporary) {
+        addresses_[i] = temporaries_[i].reserve(buffer.byte_size());
+      }
+    }
+    for (const lowering::Step& step : plan_.steps) {
+      tasks_.push_back(
+          std::visit([&](const auto& kind) { return make_task(kind, plan_, device_); }, step));
+    }
+  }
+
+  Device& device_;
   lowering::Plan plan_;
   std::vector<void*> addresses_;
   std::vector<AlignedBuffer<std::byte>> temporaries_;
@@ -89,9 +103,10 @@ class CpuBackend : public sdk::Backend {
   }
 
   std::unique_ptr<sdk::Kernel> prepare(const sdk::CallView& call) override {
-    constexpr lowering::Fusions fusions{.softmax = true, .layer_norm = true, .gelu = true};
-    return std::make_unique<CpuKernel>(lowering::lower(call, fusions), device_);
+    return std::make_unique<CpuKernel>(call, device_);
   }
+
+  bool reshapes() const override { return true; }
 
  private:
   Device device_;

@@ -31,6 +31,29 @@ Dataflow flow_of(const LayerNorm& step) {
   return {{step.x, step.scale, step.bias}, {step.y, step.mean, step.inverse_deviation}};
 }
 
+bool names_operand(const Plan& plan, const std::vector<BufferId>& ids, Storage side,
+                   size_t operand) {
+  return std::ranges::any_of(ids, [&](BufferId id) {
+    return plan.buffers[id].storage == side && plan.buffers[id].operand == operand;
+  });
+}
+
+// Whether each point of the step reads only that element of the input which it then writes.
+bool reads_in_step(const Plan& plan, const Step& step, size_t input) {
+  const Map* map = std::get_if<Map>(&step);
+  if (map == nullptr || map->writes.size() != 1) return false;
+  const View& to = map->writes.front().to;
+  return std::ranges::all_of(map->loop.program, [&](const Instruction& instruction) {
+    if (instruction.opcode == Opcode::gather) {
+      return !names_operand(plan, {instruction.source}, Storage::input, input);
+    }
+    if (instruction.opcode != Opcode::load) return true;
+    const View& from = map->loop.views[instruction.source];
+    return !names_operand(plan, {from.buffer}, Storage::input, input) ||
+           (from.offset == to.offset && from.strides == to.strides);
+  });
+}
+
 }  // namespace
 
 Dataflow dataflow(const Step& step) {
@@ -38,6 +61,19 @@ Dataflow dataflow(const Step& step) {
   std::erase(flow.reads, no_buffer);
   std::erase(flow.writes, no_buffer);
   return flow;
+}
+
+bool may_overwrite(const Plan& plan, size_t output, size_t input) {
+  bool is_overwritten = false;
+  for (const Step& step : plan.steps) {
+    const Dataflow flow = dataflow(step);
+    const bool writes = names_operand(plan, flow.writes, Storage::output, output);
+    if (names_operand(plan, flow.reads, Storage::input, input)) {
+      if (is_overwritten || (writes && !reads_in_step(plan, step, input))) return false;
+    }
+    is_overwritten = is_overwritten || writes;
+  }
+  return true;
 }
 
 void remove_dead_steps(Plan& plan) {

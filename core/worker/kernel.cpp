@@ -1,0 +1,45 @@
+#include "core/worker/kernel.hpp"
+
+namespace opconform::worker {
+
+Kernel::Kernel(const Plugin& plugin, const oc_call& call) : plugin_(plugin) {
+  if (plugin.table().prepare == nullptr) return;
+  Message message;
+  message.check(plugin.table().prepare(plugin.backend(), &call, &handle_, message.get()),
+                "prepare");
+}
+
+Kernel::~Kernel() {
+  const oc_plugin& table = plugin_.table();
+  if (table.prepare != nullptr && table.release != nullptr) {
+    table.release(plugin_.backend(), handle_);
+  }
+}
+
+void Kernel::run(const oc_call& call) const {
+  Message message;
+  message.check(plugin_.table().run(plugin_.backend(), handle_, &call, message.get()), "run");
+}
+
+void Kernel::reshape(const oc_call& call) const {
+  Message message;
+  message.check(plugin_.reshape().reshape(plugin_.backend(), handle_, &call, message.get()),
+                "reshape");
+}
+
+bool Kernel::may_share(const oc_call& call, uint32_t output, uint32_t input) const {
+  const auto ask = plugin_.in_place().may_share;
+  return ask != nullptr && ask(plugin_.backend(), handle_, &call, output, input) != 0;
+}
+
+std::optional<uint64_t> Kernel::last_run_ns() const {
+  const auto ask = plugin_.timing().last_run_ns;
+  uint64_t time = 0;
+  Message message;
+  if (ask == nullptr || ask(plugin_.backend(), handle_, &time, message.get()) != OC_OK) {
+    return std::nullopt;
+  }
+  return time;
+}
+
+}  // namespace opconform::worker

@@ -1,0 +1,29 @@
+// A call that the plugin has prepared.
+#pragma once
+
+#include <optional>
+
+#include "core/worker/plugin.hpp"
+
+namespace opconform::worker {
+
+/// Its constructor, `run` and `reshape` throw PluginFailure.
+class Kernel {
+ public:
+  Kernel(const Plugin& plugin, const oc_call& call);
+  ~Kernel();
+  Kernel(const Kernel&) = delete;
+  Kernel& operator=(const Kernel&) = delete;
+
+  void run(const oc_call& call) const;
+  /// The plugin has the reshape extension.
+  void reshape(const oc_call& call) const;
+  bool may_share(const oc_call& call, uint32_t output, uint32_t input) const;
+  std::optional<uint64_t> last_run_ns() const;
+
+ private:
+  const Plugin& plugin_;
+  void* handle_ = nullptr;
+};
+
+}  // namespace opconform::worker
