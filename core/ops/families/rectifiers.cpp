@@ -118,8 +118,10 @@ Bounded exp_minus_one(const Bounded& x) {
 
 Bounded elu(const Point& p) { return p.x.value > 0 ? p.x : p.alpha * exp_minus_one(p.x); }
 
-// For x ≤ 0 the slope is scale · exp(x), which is also y + scale.
+// For x ≤ 0 the slope is scale · exp(x), which is also y + scale. A NaN takes this branch in a
+// kernel that tests x > 0, and the other in one that tests x ≤ 0.
 Answer exponential_gradient(const Point& p, const Bounded& scale, const Bounded& right) {
+  if (std::isnan(p.x.value)) return unjudged(p.x.value);
   if (p.x.value > 0) return right;
   const Bounded left = p.dy * widened(scale * exp(p.x), p.y.error);
   return p.x.value == 0 ? kink(left, left, right) : left;
@@ -128,6 +130,7 @@ Answer exponential_gradient(const Point& p, const Bounded& scale, const Bounded&
 Answer celu(const Point& p) { return p.x.value > 0 ? p.x : p.alpha * exp_minus_one(p.x / p.alpha); }
 
 Answer celu_gradient(const Point& p) {
+  if (std::isnan(p.x.value)) return unjudged(p.x.value);
   if (p.x.value > 0) return p.dy;
   return p.dy * widened(exp(p.x / p.alpha), p.y.error / std::abs(p.alpha.value));
 }
