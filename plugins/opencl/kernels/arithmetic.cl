@@ -43,11 +43,9 @@ Reals real_function(int opcode, Reals a, Reals b) {
     case op_erf:
       return erf(a);
     case op_sin:
-      return sin(a);
     case op_cos:
-      return cos(a);
     case op_tan:
-      return tan(a);
+      return circular(opcode, a);
     case op_asin:
       return asin(a);
     case op_acos:

@@ -81,3 +81,16 @@ Reals power(Reals a, Reals b) {
   const Reals error = (wanted.high - got.high) + (wanted.low - got.low);
   return isnormal(result) && fabs(error) < 0x1p-12f ? fma(result, error, result) : result;
 }
+
+Reals built_in_circular(int opcode, Reals a) {
+  if (opcode == op_sin) return sin(a);
+  return opcode == op_cos ? cos(a) : tan(a);
+}
+
+// With one lane from 2^23 up, PoCL 3.1 gives the whole vector the argument reduction for huge
+// values, which is wrong for tiny ones. So the two kinds never share a vector.
+Reals circular(int opcode, Reals a) {
+  const Ints is_near = fabs(a) < 0x1p23f;
+  const Reals near = built_in_circular(opcode, is_near ? a : (Reals)0);
+  return all(is_near) ? near : (is_near ? near : built_in_circular(opcode, a));
+}
