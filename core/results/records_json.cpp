@@ -33,6 +33,27 @@ void fields(Keys& keys, Fault& fault) {
 }
 
 template <typename Keys>
+void fields(Keys& keys, Excuse& excuse) {
+  keys.always("reason", excuse.reason);
+  keys.if_set("link", excuse.link);
+  keys.if_set("expires", excuse.expires);
+}
+
+template <typename Keys>
+void fields(Keys& keys, Sighting& sighting) {
+  keys.always("how", sighting.how);
+  keys.always("verdict", sighting.verdict);
+  keys.if_set("message", sighting.message);
+}
+
+template <typename Keys>
+void fields(Keys& keys, Predecessor& predecessor) {
+  keys.always("case", predecessor.case_name);
+  keys.always("precision", predecessor.precision);
+  keys.always("file", predecessor.file);
+}
+
+template <typename Keys>
 void fields(Keys& keys, Result& result) {
   keys.always("case", result.case_name);
   keys.always("op", result.op);
@@ -54,6 +75,29 @@ void fields(Keys& keys, Result& result) {
   keys.if_set("exit_code", result.exit_code);
   keys.if_set("log", result.log);
   keys.if_set("rerun", result.rerun);
+  keys.if_set("runs", result.runs);
+  keys.if_set("after", result.after);
+  keys.if_set("expected", result.expected);
+  keys.if_set("unexpected_pass", result.unexpected_pass);
+}
+
+template <typename Keys>
+void fields(Keys& keys, KnownFinding& entry) {
+  keys.if_set("plugin", entry.plugin);
+  keys.if_set("case", entry.case_glob);
+  keys.if_set("op", entry.op);
+  keys.if_set("precision", entry.precisions);
+  keys.if_set("message", entry.message_glob);
+  keys.always("verdict", entry.verdicts);
+  fields(keys, entry.excuse);
+  keys.always("place", entry.place);
+}
+
+template <typename Keys>
+void fields(Keys& keys, Shard& shard) {
+  keys.always("index", shard.index);
+  keys.always("count", shard.count);
+  keys.always("whole_case_count", shard.whole_case_count);
 }
 
 template <typename Keys>
@@ -90,6 +134,16 @@ void fields(Keys& keys, RunRecord& record) {
   keys.always("cases_hash", record.cases_hash);
   keys.always("case_count", record.case_count);
   keys.always("warnings", record.warnings);
+  keys.if_set("selection", record.selection);
+  keys.if_set("selection_hash", record.selection_hash);
+  keys.if_set("timeout", record.timeout);
+  keys.if_set("repeats", record.repeats);
+  keys.if_set("result_count", record.result_count);
+  keys.if_set("times_resumed", record.times_resumed);
+  keys.if_set("shard", record.shard);
+  keys.if_set("merged_shards", record.merged_shards);
+  keys.if_set("lost_shards", record.lost_shards);
+  keys.if_set("expectations", record.expectations);
 }
 
 struct Writer {

@@ -53,6 +53,33 @@ struct Fault {
 /// The tensor, the message and the diagnosis, on one line.
 std::string summary_of(const Fault& fault);
 
+/// Why a finding does not fail the run.
+struct Excuse {
+  bool operator==(const Excuse&) const = default;
+
+  std::string reason;
+  std::string link;
+  /// The last day on which it holds, as YYYY-MM-DD in UTC. Empty: it does not expire.
+  std::string expires;
+};
+
+/// One of the times that a case with a finding was run.
+struct Sighting {
+  /// first, alone (in a fresh worker), after (its predecessor, in a fresh worker) or again (in the
+  /// same worker)
+  std::string how;
+  Verdict verdict = Verdict::pass;
+  /// Left out where the result's own message says the same.
+  std::string message;
+};
+
+/// What a worker ran just before a case.
+struct Predecessor {
+  std::string case_name;
+  std::string precision;
+  std::string file;
+};
+
 struct Result {
   std::string case_name;
   /// "graph" for a graph, whose nodes are in `ops`.
@@ -85,6 +112,21 @@ struct Result {
   /// The end of what the plugin printed during this case.
   std::string log;
   std::string rerun;
+
+  /// Empty unless it was a finding, and was run again.
+  std::vector<Sighting> runs;
+  /// For a failure from stale state: it passes alone, and fails after this.
+  std::optional<Predecessor> after;
+
+  /// Set for a known finding, whose verdict stays what it is.
+  std::optional<Excuse> expected;
+  /// Whether it passes although it is listed as a known finding.
+  bool unexpected_pass = false;
 };
+
+/// Whether the result is held against the backend, and nobody has listed it as known.
+inline bool is_new_finding(const Result& result) {
+  return is_finding(result.verdict) && !result.expected;
+}
 
 }  // namespace opconform

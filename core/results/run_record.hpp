@@ -3,8 +3,11 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "core/results/result.hpp"
 
 namespace opconform {
 
@@ -30,6 +33,31 @@ struct PluginRecord {
   std::map<std::string, std::string> arithmetic;
 };
 
+/// One entry of an expectations file. What is empty matches every result.
+struct KnownFinding {
+  bool operator==(const KnownFinding&) const = default;
+
+  /// A label.
+  std::string plugin;
+  std::string case_glob;
+  std::string op;
+  std::vector<std::string> precisions;
+  std::string message_glob;
+  /// Never empty.
+  std::vector<Verdict> verdicts;
+  Excuse excuse;
+  /// "file:line:column"
+  std::string place;
+};
+
+struct Shard {
+  /// From 0.
+  int index = 0;
+  int count = 1;
+  /// In all the shards together.
+  int64_t whole_case_count = 0;
+};
+
 struct RunRecord {
   std::string version;
   std::vector<std::string> command;
@@ -43,6 +71,25 @@ struct RunRecord {
   std::vector<std::string> warnings;
   double seconds = 0;
   bool complete = false;
+
+  // Folders of earlier versions lack the rest.
+
+  /// The options that left cases out, such as "--op Conv".
+  std::vector<std::string> selection;
+  /// Of the names of the selected cases, in all the shards together.
+  std::string selection_hash;
+  double timeout = 0;
+  int repeats = 0;
+  std::vector<KnownFinding> expectations;
+  /// The lines of results.jsonl, once the run is complete.
+  std::optional<int64_t> result_count;
+  int times_resumed = 0;
+  /// Set in the folder of one shard.
+  std::optional<Shard> shard;
+  /// In a merged folder: how many shards the run had, and those that were missing or cut off, which
+  /// leave it incomplete.
+  int merged_shards = 0;
+  std::vector<int> lost_shards;
 };
 
 }  // namespace opconform

@@ -2,16 +2,18 @@
 
 #include <numeric>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace opconform {
 namespace {
 
-std::optional<std::string> plugin_problem(const PluginRecord& plugin, const Tally& tally) {
+std::optional<std::string> plugin_problem(const PluginRecord& plugin, const Tally& tally,
+                                          bool is_part) {
   // A default plugin may lack its device or its libraries. It may not break.
   if (plugin.state == PluginState::failed || (plugin.named && plugin.state != PluginState::ready)) {
     return fmt::format("plugin {} cannot be used: {}", plugin.label, plugin.reason);
   }
+  if (is_part) return std::nullopt;
   const PluginTally& own = tally.plugin(plugin.label);
   if (!plugin.named || own.all.total() == 0 || own.all[Verdict::pass] + own.all.findings() > 0) {
     return std::nullopt;
@@ -21,7 +23,26 @@ std::optional<std::string> plugin_problem(const PluginRecord& plugin, const Tall
                      to_string(own.all), reason.empty() ? "" : ": ", reason);
 }
 
+std::optional<std::string> completeness_problem(const RunRecord& run, int64_t results) {
+  if (!run.lost_shards.empty()) {
+    return fmt::format("shard{} {} of {} did not finish", run.lost_shards.size() > 1 ? "s" : "",
+                       fmt::join(run.lost_shards, ", "), run.merged_shards);
+  }
+  if (!run.complete) return "the run did not get to its end";
+  if (run.result_count.value_or(results) == results) return std::nullopt;
+  return fmt::format("results.jsonl has {} results, but the run gave {}", results,
+                     *run.result_count);
+}
+
 }  // namespace
+
+void Counts::add(const Result& result) {
+  add(result.verdict);
+  if (result.expected && is_finding(result.verdict))
+    ++known_.at(static_cast<size_t>(result.verdict));
+}
+
+int64_t Counts::known() const { return std::accumulate(known_.begin(), known_.end(), int64_t{0}); }
 
 int64_t Counts::findings() const {
   int64_t count = 0;
@@ -38,17 +59,18 @@ std::string to_string(const Counts& counts) {
   for (const Verdict verdict : all_verdicts) {
     if (counts[verdict] == 0) continue;
     text += fmt::format("{}{} {}", text.empty() ? "" : ", ", counts[verdict], name_of(verdict));
+    if (counts.known(verdict) > 0) text += fmt::format(" ({} known)", counts.known(verdict));
   }
   return text.empty() ? "none" : text;
 }
 
 void Tally::add(const Result& result) {
-  all_.add(result.verdict);
+  all_.add(result);
   if (!result.plugin || !result.precision) return;
   PluginTally& own = plugins_[*result.plugin];
-  own.all.add(result.verdict);
-  own.by_precision[*result.precision].add(result.verdict);
-  own.by_op[result.op].add(result.verdict);
+  own.all.add(result);
+  own.by_precision[*result.precision].add(result);
+  own.by_op[result.op].add(result);
   if (result.verdict == Verdict::pass && result.shapes_checked) ++own.shapes_checked;
   if (result.verdict == Verdict::pass && result.varies) ++own.varying;
   if (result.verdict == Verdict::unsupported && own.first_reason_declined.empty()) {
@@ -65,22 +87,27 @@ const PluginTally& Tally::plugin(const std::string& label) const {
 Conclusion conclude(const RunRecord& run, const Tally& tally) {
   const Counts& all = tally.all();
   std::vector<std::string> problems;
-  if (!run.complete) problems.emplace_back("the run did not get to its end");
+  if (auto problem = completeness_problem(run, all.total()))
+    problems.push_back(std::move(*problem));
+  // A shard may be empty, or hold only what a plugin declines. The merged run is held to the rest.
+  const bool is_part = run.shard && run.shard->count > 1 && run.shard->whole_case_count > 0;
   if (all[Verdict::invalid] > 0) {
     problems.push_back(fmt::format("invalid cases gave {} of the results", all[Verdict::invalid]));
   }
   for (const PluginRecord& plugin : run.plugins) {
-    if (auto problem = plugin_problem(plugin, tally)) problems.push_back(std::move(*problem));
+    if (auto problem = plugin_problem(plugin, tally, is_part))
+      problems.push_back(std::move(*problem));
   }
-  if (all.total() == 0) {
+  if (!is_part && run.complete && all.total() == 0) {
     problems.emplace_back("no case was selected");
-  } else if (problems.empty() && all.total() == all[Verdict::unsupported]) {
+  } else if (!is_part && problems.empty() && all.total() == all[Verdict::unsupported]) {
     problems.emplace_back("nothing ran: every case was declined");
   }
   if (!problems.empty()) return {Outcome::untrusted, "NOT TRUSTED: " + to_string(all), problems};
-  if (all.findings() > 0) return {Outcome::findings, "FAILED: " + to_string(all)};
+  if (all.new_findings() > 0) return {Outcome::findings, "FAILED: " + to_string(all)};
+  if (all.known() > 0) return {Outcome::clean, "NO NEW FINDINGS: " + to_string(all)};
   // The exit code is the same, but a run with gaps must not read like one without.
-  const bool has_gaps = all[Verdict::pass] < all.total();
+  const bool has_gaps = all.total() == 0 || all[Verdict::pass] < all.total();
   return {Outcome::clean, (has_gaps ? "NO FINDINGS: " : "PASSED: ") + to_string(all)};
 }
 

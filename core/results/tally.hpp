@@ -14,15 +14,22 @@ namespace opconform {
 class Counts {
  public:
   void add(Verdict verdict) { ++counts_.at(static_cast<size_t>(verdict)); }
+  /// Also notes whether it is a known finding.
+  void add(const Result& result);
+  /// Known findings included.
   int64_t operator[](Verdict verdict) const { return counts_.at(static_cast<size_t>(verdict)); }
   int64_t findings() const;
+  int64_t known(Verdict verdict) const { return known_.at(static_cast<size_t>(verdict)); }
+  int64_t known() const;
+  int64_t new_findings() const { return findings() - known(); }
   int64_t total() const;
 
  private:
   std::array<int64_t, all_verdicts.size()> counts_{};
+  std::array<int64_t, all_verdicts.size()> known_{};
 };
 
-/// "10 pass, 2 fail", or "none".
+/// "10 pass, 3 fail (1 known)", or "none".
 std::string to_string(const Counts& counts);
 
 struct PluginTally {
@@ -52,7 +59,7 @@ enum class Outcome { clean = 0, findings = 1, untrusted = 2 };
 
 struct Conclusion {
   Outcome outcome = Outcome::clean;
-  /// One sentence, which starts with PASSED, NO FINDINGS, FAILED or NOT TRUSTED.
+  /// One sentence, which starts with PASSED, NO FINDINGS, NO NEW FINDINGS, FAILED or NOT TRUSTED.
   std::string headline;
   /// Why the run cannot be trusted.
   std::vector<std::string> problems;
