@@ -70,6 +70,13 @@ void fields(Keys& keys, Result& result) {
   keys.if_set("allowance_used", result.allowance_used);
   keys.if_set("varies", result.varies);
   keys.if_set("traits", result.traits);
+  keys.if_set("median_ns", result.timing.median_ns);
+  keys.if_set("spread", result.timing.spread);
+  keys.if_set("device_ns", result.timing.device_ns);
+  keys.if_set("gflop_per_s", result.timing.gflop_per_s);
+  keys.if_set("gb_per_s", result.timing.gb_per_s);
+  keys.if_set("baseline", result.timing.baseline);
+  keys.if_set("speed_ratio", result.timing.speed_ratio);
   keys.if_set("faults", result.faults);
   keys.if_set("signal", result.signal);
   keys.if_set("exit_code", result.exit_code);

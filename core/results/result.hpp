@@ -80,6 +80,23 @@ struct Predecessor {
   std::string file;
 };
 
+/// What `bench` measured. A result that was not timed has a median of 0.
+struct Timing {
+  /// Of all the calls of the case, by the worker's clock.
+  int64_t median_ns = 0;
+  /// The interquartile range of the rounds, as a share of the median.
+  std::optional<double> spread;
+  /// By the plugin's own clock, if it has the timing extension.
+  std::optional<int64_t> device_ns;
+  /// Only where the case has a product or a convolution.
+  std::optional<double> gflop_per_s;
+  /// Counting each operand once.
+  std::optional<double> gb_per_s;
+  /// The label of another plugin that passed, and its median divided by this one.
+  std::string baseline;
+  std::optional<double> speed_ratio;
+};
+
 struct Result {
   std::string case_name;
   /// "graph" for a graph, whose nodes are in `ops`.
@@ -105,6 +122,7 @@ struct Result {
   bool varies = false;
   /// What kernels may branch on in this case, in sorted phrases such as "dilations above 1".
   std::vector<std::string> traits;
+  Timing timing;
 
   std::vector<Fault> faults;
   std::string signal;
