@@ -10,3 +10,8 @@ if(OPCONFORM_TESTS)
   target_link_libraries(draw_cases PRIVATE opconform_cases)
   set_target_properties(draw_cases PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 endif()
+
+opconform_test(cases
+  SOURCES tests/constraints_test.cpp tests/reader_test.cpp tests/vary_test.cpp
+          tests/writer_test.cpp
+  USES opconform_cases)

@@ -8,3 +8,8 @@ opconform_library(tensor
 set_source_files_properties(hash.cpp PROPERTIES INCLUDE_DIRECTORIES "${XXHASH_INCLUDE_DIR}")
 # A fused multiply-add would change the random streams from one machine to the next.
 target_compile_options(opconform_tensor PUBLIC -ffp-contract=off)
+
+opconform_test(tensor
+  SOURCES tests/float_format_test.cpp tests/npy_test.cpp tests/packing_test.cpp
+          tests/random_test.cpp
+  USES opconform_tensor)

@@ -3,14 +3,10 @@
 
 #include <gtest/gtest.h>
 
-#include "core/ops/evaluate.hpp"
-#include "core/ops/registry.hpp"
+#include "core/ops/tests/calls.hpp"
 
 namespace opconform {
 namespace {
-
-constexpr double u = 0x1p-24;
-constexpr double inf = unbounded;
 
 TensorPtr reals(const std::vector<double>& values, DType dtype = DType::float32) {
   return share(rounded(Tensor({dtype, {std::ssize(values)}}, values)));

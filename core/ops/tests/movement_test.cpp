@@ -6,39 +6,10 @@
 #include <gtest/gtest.h>
 
 #include "core/ops/draw.hpp"
-#include "core/ops/evaluate.hpp"
-#include "core/ops/registry.hpp"
+#include "core/ops/tests/calls.hpp"
 
 namespace opconform {
 namespace {
-
-constexpr double u = 0x1p-24;
-
-TensorPtr floats(const Shape& shape, const std::vector<double>& values,
-                 DType dtype = DType::float32) {
-  return share(rounded(Tensor({dtype, shape}, values)));
-}
-
-TensorPtr wholes(const Shape& shape, const std::vector<int64_t>& values,
-                 DType dtype = DType::int64) {
-  return share(Tensor({dtype, shape}, values));
-}
-
-Call call_of(const std::string& op, const Operands& inputs, const Attributes& attributes = {}) {
-  return check_call(*find_op(op), attributes, inputs);
-}
-
-Expected result_of(const Call& call) { return expect_outputs(call)[0]; }
-
-using Ranges = std::vector<std::pair<double, double>>;
-
-Ranges also_accepted(const Expected& tensor, int64_t i) {
-  Ranges ranges;
-  for (const Leeway& leeway : tensor.leeway()) {
-    if (leeway.index == i) ranges.emplace_back(leeway.low, leeway.high);
-  }
-  return ranges;
-}
 
 TEST(Scatter, AcceptsEachRivalUpdateButNotTheOverwrittenData) {
   const Call call = call_of("ScatterElements", {floats({3}, {7, 8, 9}), wholes({4}, {0, 1, -3, 0}),

@@ -10,9 +10,6 @@
 namespace opconform {
 namespace {
 
-constexpr double inf = unbounded;
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
-
 TensorPtr row(const std::vector<double>& values, DType dtype = DType::float32) {
   return floats({std::ssize(values)}, values, dtype);
 }

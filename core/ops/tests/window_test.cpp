@@ -6,17 +6,12 @@
 #include <gtest/gtest.h>
 
 #include "core/ops/draw.hpp"
-#include "core/ops/evaluate.hpp"
-#include "core/ops/registry.hpp"
+#include "core/ops/tests/calls.hpp"
 
 namespace opconform {
 namespace {
 
 using Values = std::vector<double>;
-
-constexpr double u = 0x1p-24;
-constexpr double inf = unbounded;
-constexpr double nan = std::numeric_limits<double>::quiet_NaN();
 
 TensorPtr tensor(const Shape& shape, const Values& values, DType dtype = DType::float32) {
   return share(Tensor({dtype, shape}, values));
@@ -26,7 +21,7 @@ TensorPtr list(const Shape& values) {
   return share(Tensor({DType::int64, {std::ssize(values)}}, values));
 }
 
-Call call_of(const std::string& op, const Attributes& attributes, const Operands& inputs) {
+Call window_call(const std::string& op, const Attributes& attributes, const Operands& inputs) {
   return check_call(*find_op(op), attributes, inputs);
 }
 Expected output_of(const Call& call) { return expect_outputs(call)[0]; }
@@ -40,15 +35,16 @@ bool accepts(const Expected& y, int64_t i, double answer) {
 
 TEST(Conv, AllowanceIsThatOfASumWithTheBiasAsATerm) {
   const Expected y =
-      output_of(call_of("Conv", {}, {line({1, 2}), line({3, -4}), tensor({1}, {5})}));
+      output_of(window_call("Conv", {}, {line({1, 2}), line({3, -4}), tensor({1}, {5})}));
   EXPECT_EQ(y.values()[0], 0);
   EXPECT_DOUBLE_EQ(y.allowance(0), 3 * u * (3 + 8 + 5));
 }
 
 TEST(Conv, ABiasAddedAfterStoringCostsHalfAnUlpOfTheProduct) {
-  Call call = call_of("Conv", {},
-                      {tensor({1, 1, 1}, {3}, DType::float16),
-                       tensor({1, 1, 1}, {3}, DType::float16), tensor({1}, {-9}, DType::float16)});
+  Call call =
+      window_call("Conv", {},
+                  {tensor({1, 1, 1}, {3}, DType::float16), tensor({1, 1, 1}, {3}, DType::float16),
+                   tensor({1}, {-9}, DType::float16)});
   const double plain = output_of(call).allowance(0);
   call.arithmetic.bias_after_store = true;
   EXPECT_DOUBLE_EQ(output_of(call).allowance(0), plain + 0x1p-8);
@@ -57,7 +53,8 @@ TEST(Conv, ABiasAddedAfterStoringCostsHalfAnUlpOfTheProduct) {
 TEST(Conv, WinogradAllowsForValuesNextToTheWindowAndNoFurther) {
   Values x(3 * 5);
   x[4] = 100;
-  Call call = call_of("Conv", {}, {tensor({1, 1, 3, 5}, x), tensor({1, 1, 3, 3}, Values(9, 2))});
+  Call call =
+      window_call("Conv", {}, {tensor({1, 1, 3, 5}, x), tensor({1, 1, 3, 3}, Values(9, 2))});
   EXPECT_EQ(output_of(call).allowance(1), 0);
   call.arithmetic.winograd = true;
   EXPECT_EQ(output_of(call).allowance(0), 0);
@@ -68,7 +65,7 @@ TEST(Conv, WinogradAllowsForValuesNextToTheWindowAndNoFurther) {
 }
 
 TEST(Conv, AnInfiniteFactorIsJudgedExceptOnPadding) {
-  const Call call = call_of("Conv", {{"pads", Shape{1, 0}}}, {line({1, 2}), line({inf, 1})});
+  const Call call = window_call("Conv", {{"pads", Shape{1, 0}}}, {line({1, 2}), line({inf, 1})});
   const Expected y = output_of(call);
   EXPECT_EQ(y.allowance(0), unbounded);
   EXPECT_EQ(y.values()[1], inf);
@@ -79,7 +76,7 @@ TEST(Conv, AnInfiniteFactorIsJudgedExceptOnPadding) {
 }
 
 TEST(MaxPool, TiesInOverlappingWindowsShareOneTotal) {
-  const Call call = call_of("MaxPool", {{"kernel_shape", Shape{2}}}, {line({5, 5, 5, 0, 7})});
+  const Call call = window_call("MaxPool", {{"kernel_shape", Shape{2}}}, {line({5, 5, 5, 0, 7})});
   const Expectation dx = expect_gradients(call, {line({1, -2, 4, 8})});
   EXPECT_EQ(dx[0].values().reals(), (Values{1, -2, 4, 0, 8}));
   EXPECT_TRUE(accepts(dx[0], 1, 1));
@@ -93,24 +90,25 @@ TEST(MaxPool, TiesInOverlappingWindowsShareOneTotal) {
 
 TEST(MaxPool, AWindowOfOnlyPaddingIsNotJudged) {
   const Expected y = output_of(
-      call_of("MaxPool", {{"kernel_shape", Shape{1}}, {"pads", Shape{1, 0}}}, {line({3})}));
+      window_call("MaxPool", {{"kernel_shape", Shape{1}}, {"pads", Shape{1, 0}}}, {line({3})}));
   EXPECT_EQ(y.allowance(0), unbounded);
   EXPECT_EQ(y.allowance(1), 0);
 }
 
 TEST(AveragePool, AllowanceIsASumAndADivision) {
-  const Expected y = output_of(call_of("GlobalAveragePool", {}, {line({1, -2, 7})}));
+  const Expected y = output_of(window_call("GlobalAveragePool", {}, {line({1, -2, 7})}));
   EXPECT_NEAR(y.allowance(0), 3 * u * 10 / 3 + 3 * u * 2, u / 100);
 }
 
 TEST(AveragePool, AHugeKernelCostsOnlyTheElementsUnderIt) {
   const Attributes huge{{"kernel_shape", Shape{max_elements}}, {"auto_pad", "SAME_UPPER"}};
-  EXPECT_EQ(output_of(call_of("AveragePool", huge, {line({1, 3})})).values().reals(), Values(2, 2));
+  EXPECT_EQ(output_of(window_call("AveragePool", huge, {line({1, 3})})).values().reals(),
+            Values(2, 2));
 }
 
 Call resize_to(int64_t length, const Values& x, Attributes attributes) {
   attributes.emplace("axes", Shape{2});
-  return call_of("Resize", attributes, {line(x), nullptr, nullptr, list({length})});
+  return window_call("Resize", attributes, {line(x), nullptr, nullptr, list({length})});
 }
 
 const Attributes floor_of_ratio{{"coordinate_transformation_mode", "asymmetric"},
@@ -148,7 +146,7 @@ TEST(Resize, TheErrorOfThePositionActsOnDifferencesAndNotOnTheMean) {
 
 TEST(Resize, ANanIsJudgedOnlyWhereItHasWeight) {
   const Attributes corners{{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}};
-  const Expected y = output_of(resize_to(5, {1, 2, nan}, corners));
+  const Expected y = output_of(resize_to(5, {1, 2, not_a_number}, corners));
   EXPECT_LT(y.allowance(1), 1e-5);
   EXPECT_EQ(y.allowance(2), unbounded);
   EXPECT_TRUE(std::isnan(y.values()[3]));
@@ -159,16 +157,16 @@ TEST(Resize, ACropThatEndsOnTheLastPixelMayExtrapolateThere) {
   const Attributes crop{{"mode", "linear"},
                         {"coordinate_transformation_mode", "tf_crop_and_resize"},
                         {"extrapolation_value", -7.0F}};
-  const Expected y = output_of(
-      call_of("Resize", crop, {tensor({3}, {1, 2, 3}), tensor({2}, {0, 1}), nullptr, list({4})}));
+  const Expected y = output_of(window_call(
+      "Resize", crop, {tensor({3}, {1, 2, 3}), tensor({2}, {0, 1}), nullptr, list({4})}));
   EXPECT_FALSE(accepts(y, 0, -7));
   EXPECT_TRUE(accepts(y, 3, 3));
   EXPECT_TRUE(accepts(y, 3, -7));
 }
 
 Call sample_at(const Values& points, const Attributes& attributes) {
-  return call_of("GridSample", attributes,
-                 {line({1, 2, 4, 8}), tensor({1, std::ssize(points), 1}, points)});
+  return window_call("GridSample", attributes,
+                     {line({1, 2, 4, 8}), tensor({1, std::ssize(points), 1}, points)});
 }
 
 TEST(GridSample, AnExactTieBindsAndANearOneDoesNot) {
@@ -197,8 +195,8 @@ TEST(GridSample, AFarPointIsJudgedAndAnInfiniteOneIsNot) {
 TEST(RoiAlign, ABinOfAWholeSizeMayTakeOneMoreSampleUnlessItsDivisionIsExact) {
   const auto pooled = [](int64_t bins) {
     const TensorPtr region = tensor({1, 4}, {0, 0, static_cast<double>(bins), 1});
-    return output_of(call_of("RoiAlign", {{"output_width", bins}},
-                             {tensor({1, 1, 1, 4}, {0, 8, 0, 0}), region, list({0})}));
+    return output_of(window_call("RoiAlign", {{"output_width", bins}},
+                                 {tensor({1, 1, 1, 4}, {0, 8, 0, 0}), region, list({0})}));
   };
   EXPECT_EQ(pooled(3).values()[1], 8);
   EXPECT_TRUE(accepts(pooled(3), 1, 6));
@@ -243,7 +241,7 @@ TEST(Sampling, ExtremeValuesAreRefusedOrGiveSoundRanges) {
     RandomStream random(0, name);
     int valid = 0;
     for (int round = 0; round < 40; ++round) {
-      for (const double value : {nan, inf, -3e38, 1e18, 1e-40}) {
+      for (const double value : {not_a_number, inf, -3e38, 1e18, 1e-40}) {
         Sample sample = draw_sample(*find_op(name), random);
         if (!sample.inputs[0]->is_floating()) continue;
         sample.inputs = with_value(sample.inputs, value, random);

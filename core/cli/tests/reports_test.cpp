@@ -1,0 +1,81 @@
+// The report folder and the terminal.
+#include <gmock/gmock.h>
+
+#include "core/cli/tests/misbehaving.hpp"
+#include "core/report/escape.hpp"
+
+namespace opconform::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+TEST(Reports, RecordWhatWasRunOnWhat) {
+  const FinishedRun run = run_misbehaving(Workspace(), "", two_relus, {"--seed", "9"});
+  EXPECT_TRUE(run.record.complete);
+  EXPECT_EQ(run.record.seed, 9);
+  EXPECT_EQ(run.record.case_count, 2);
+  EXPECT_EQ(run.record.plugins.at(0).hash.size(), 16);
+  EXPECT_EQ(run.record.plugins.at(0).options, Words{"does="});
+}
+
+TEST(Reports, NeverCountADeclinedCaseAsAPass) {
+  const Workspace space;
+  run_misbehaving(space, "nan", two_relus, {"--precision", "fp16"});
+  EXPECT_THAT(space.read("report/junit.xml"),
+              HasSubstr(R"(tests="4" failures="1" errors="0" skipped="2")"));
+  EXPECT_THAT(space.read("report/summary.md"), HasSubstr("FAILED: 1 pass, 1 fail, 2 unsupported"));
+}
+
+TEST(Reports, KeepTextFromCasesAndPluginsAsText) {
+  const Workspace space;
+  const std::string cases =
+      R"({"name": "</script><img src=x>|\u001b[2J", "op": "Relu", "inputs": [{"shape": [4, 6]}]})";
+  const FinishedRun run = run_misbehaving(space, "crash", cases);
+  EXPECT_THAT(run.out, Not(HasSubstr("\033")));
+  EXPECT_THAT(run.out, HasSubstr("about to <crash>"));
+  for (const char* file : {"report/junit.xml", "report/summary.md", "report/index.html"}) {
+    const std::string text = space.read(file);
+    for (const char* raw : {"<img src=x", "<crash>", "\033"})
+      EXPECT_THAT(text, Not(HasSubstr(raw))) << file;
+    EXPECT_THAT(text, HasSubstr("img src=x")) << file;
+  }
+}
+
+TEST(Reports, ReplaceOnlyTheirOwnFiles) {
+  const Workspace space;
+  space.write("out/notes.txt", "mine");
+  space.write("out/results.jsonl", "stale\n");
+  Words arguments = misbehaving_arguments(space, "");
+  arguments.insert(arguments.begin(), {"run", "--out", "out"});
+  EXPECT_EQ(space.load(space.opconform(arguments), "out").results.size(), 2);
+  EXPECT_EQ(space.read("out/notes.txt"), "mine");
+}
+
+TEST(Reports, SayWhatTheFindingsShare) {
+  const Workspace space;
+  const FinishedRun run = run_misbehaving(space, "nan", R"({"op": "Relu",
+    "vary": {"N": [1, 2, 3, 8], "S": [["$N"], ["$N", "$N"], [2, "$N", 1]]}, "inputs": [{"shape": "$S"}]})");
+  const char* pattern = "Relu on misbehaving: all 4 findings have rank 2; none of the 8 passes do";
+  EXPECT_THAT(run.out, HasSubstr(pattern));
+  EXPECT_THAT(space.read("report/summary.md"), HasSubstr(pattern));
+}
+
+TEST(Terminal, ShowsAProgressBarOnlyOnATerminal) {
+  const Workspace space;
+  std::string command = shell_word(build_path("bin/opconform")) + " run";
+  for (const std::string& word : misbehaving_arguments(space, ""))
+    command += " " + shell_word(word);
+  EXPECT_THAT(space.shell("TERM=xterm script -qec " + shell_word(command) + " /dev/null").out,
+              HasSubstr("1/2 cases"));
+  EXPECT_THAT(space.shell(command + " 2>&1").out, Not(HasSubstr("1/2 cases")));
+}
+
+TEST(Manual, OfTheOpsIsWhatTheDefinitionsGive) {
+  EXPECT_TRUE(Workspace().opconform({"ops", "--markdown"}).out ==
+              read_text(source_path("docs/ops.md")))
+      << "run: build/bin/opconform ops --markdown >docs/ops.md";
+}
+
+}  // namespace
+}  // namespace opconform::test

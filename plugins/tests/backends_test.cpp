@@ -1,0 +1,79 @@
+// The bundled backends, on the bundled suite and on drawn cases.
+#include <gmock/gmock.h>
+
+#include "core/cli/tests/harness.hpp"
+
+namespace opconform::test {
+namespace {
+
+using testing::HasSubstr;
+
+// cpu and opencl may decline float64, and nothing else.
+void expect_conformant(const FinishedRun& run) {
+  EXPECT_EQ(run.exit_code, 0) << run.out << run.err;
+  for (const Result& result : run.results) {
+    if (result.verdict != Verdict::unsupported) continue;
+    ASSERT_THAT(result.message, HasSubstr("float64"))
+        << result.case_name << " on " << *result.plugin;
+  }
+  EXPECT_LT(100 * run.count(Verdict::inconclusive), std::ssize(run.results));
+}
+
+TEST(Backends, PassTheFoundingCases) {
+  const FinishedRun run = Workspace().run({source_path("cases/founding")});
+  EXPECT_EQ(run.exit_code, 0) << run.out << run.err;
+  EXPECT_EQ(run.count(Verdict::pass), 108);
+}
+
+TEST(Backends, PassTheBundledSuite) {
+  const FinishedRun run = Workspace().run({"--timeout", "300"});
+  expect_conformant(run);
+  EXPECT_GE(run.record.case_count, 10'000);
+}
+
+TEST(Backends, PassDrawnCasesOfEveryOp) {
+  const Workspace space;
+  ASSERT_EQ(space.execute({build_path("tests/draw_cases"), "drawn", "20", "1"}).exit_code, 0);
+  expect_conformant(space.run({"drawn"}));
+}
+
+TEST(Cpu, PassesOnEveryOtherInstructionSetOfTheMachine) {
+  const Workspace space;
+  const std::string list = space.opconform({"plugins", "--plugin", "cpu"}).out;
+  const size_t start = list.find("available: ");
+  ASSERT_NE(start, std::string::npos) << list;
+  Words arguments{"--precision", "fp32", "--precision", "fp16", "--skip-tag", "large"};
+  for (const std::string isa : {"avx512", "avx2", "sse4", "neon", "portable"}) {
+    const size_t at = list.find(isa, start);
+    if (at == std::string::npos || (at == list.find(' ', start) + 1 && isa != "portable")) continue;
+    arguments.insert(arguments.end(), {"--plugin", isa + "=cpu", "--option", isa + ".isa=" + isa});
+  }
+  expect_conformant(space.run(arguments));
+}
+
+TEST(OpenCl, AWritePastTheEndOfADeviceBufferIsSeen) {
+  const Workspace space;
+  space.write("relu.json",
+              R"({"op": "Relu", "vary": {"N": [29, 32]}, "inputs": [{"shape": ["$N"]}]})");
+  const FinishedRun run = space.run({"relu.json", "--plugin", build_path("tests/overrunning.so"),
+                                     "--precision", "fp32", "--jobs", "1"});
+  EXPECT_THAT(run.results.at(0).message, HasSubstr("past the end: elements 29 to 31"));
+  EXPECT_EQ(run.results.at(1).verdict, Verdict::pass);
+}
+
+TEST(OpenCl, WithoutADeviceItSaysSoAndNeverPasses) {
+  const Workspace space;
+  space.write("no vendors/README", "");
+  Words command{"env", "OCL_ICD_VENDORS=no vendors",  build_path("bin/opconform"),
+                "run", source_path("cases/founding"), "--out",
+                "out"};
+  const FinishedRun by_default = space.load(space.execute(command), "out");
+  EXPECT_EQ(by_default.exit_code, 0);
+  EXPECT_THAT(by_default.err, HasSubstr("warning: plugin opencl is not tested: no device"));
+  EXPECT_EQ(by_default.count(Verdict::unsupported), 36);
+  command.insert(command.end(), {"--plugin", "opencl"});
+  EXPECT_EQ(space.execute(command).exit_code, 2);
+}
+
+}  // namespace
+}  // namespace opconform::test
