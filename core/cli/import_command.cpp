@@ -10,6 +10,12 @@ namespace opconform::cli {
 
 // Loading protobuf would cost every command about 3 ms, so another program takes over from here.
 Outcome import_command(const ImportOptions& options) {
+  if (!std::filesystem::exists(importer_path())) {
+    throw std::runtime_error(
+        importer_path().string() +
+        " is missing. It is built only where CMake finds ONNX and Protobuf: install them (on "
+        "Debian, libonnx-dev and libprotobuf-dev), then configure and build again");
+  }
   std::vector<std::string> words{importer_path(), options.out};
   words.insert(words.end(), options.dimensions.begin(), options.dimensions.end());
   words.emplace_back("--");

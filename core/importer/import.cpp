@@ -36,7 +36,11 @@ class Importer {
   }
 
   ImportSummary finish() && {
+    if (summary_.totals.empty()) return std::move(summary_);
     summary_.left_out_list = out_.add_left_out_list(to_text(summary_.left_out));
+    for (const auto& [name, size] : dimensions_) {
+      if (!symbols_.contains(name)) summary_.unused_dimensions.push_back(name);
+    }
     return std::move(summary_);
   }
 
@@ -45,6 +49,7 @@ class Importer {
     const std::string name = names_.claim(plain_name(path.stem().string()));
     const ModelCases model = import_model(path, name, dimensions_);
     write(name, model.cases);
+    symbols_.insert(model.symbols.begin(), model.symbols.end());
     summary_.left_out.insert(summary_.left_out.end(), model.left_out.begin(), model.left_out.end());
     summary_.totals.push_back(fmt::format("{}: {} of {} nodes imported, as {} cases", path.string(),
                                           model.node_count - model.left_out.size(),
@@ -92,6 +97,7 @@ class Importer {
   const Dimensions& dimensions_;
   UniqueNames names_;
   std::set<fs::path> seen_;
+  std::set<std::string> symbols_;
   ImportSummary summary_;
 };
 

@@ -14,7 +14,10 @@ struct ImportSummary {
   std::vector<LeftOut> left_out;
   /// The paths that could not be read.
   std::vector<std::string> errors;
+  /// The names given a size that no model asked for.
+  std::vector<std::string> unused_dimensions;
   size_t case_count = 0;
+  /// Empty if no path could be read: the list of an earlier import is then kept.
   std::filesystem::path left_out_list;
 };
 

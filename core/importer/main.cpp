@@ -23,9 +23,15 @@ Outcome run(const std::vector<std::string>& arguments) {
 
   if (!summary.left_out.empty()) fmt::print("Left out:\n{}\n", to_text(summary.left_out));
   for (const std::string& total : summary.totals) fmt::print("{}\n", printable(total));
-  fmt::print("{} cases written to {}; {} left out, listed in {}\n", summary.case_count,
-             printable(out), summary.left_out.size(), printable(summary.left_out_list.string()));
+  if (!summary.left_out_list.empty()) {
+    fmt::print("{} cases written to {}; {} left out, listed in {}\n", summary.case_count,
+               printable(out), summary.left_out.size(), printable(summary.left_out_list.string()));
+  }
   std::fflush(stdout);
+  for (const std::string& name : summary.unused_dimensions) {
+    fmt::print(stderr, "warning: --dim {} has no effect: no model leaves a size of that name open\n",
+               printable(name));
+  }
   for (const std::string& error : summary.errors)
     fmt::print(stderr, "error: {}\n", printable(error));
   if (summary.case_count == 0) throw std::runtime_error("nothing was imported");

@@ -23,15 +23,16 @@ bool is_small(const TensorType& type) { return element_count(type.shape) <= max_
 
 // ---- Declared types
 
-// Adds the names of the sizes that are not given to `missing`.
+// Adds the names of its open sizes to `symbols`, and those that are not given to `missing`.
 Shape declared_shape(const Declaration& declaration, const Dimensions& dimensions,
-                     std::set<std::string>& missing) {
+                     std::set<std::string>& symbols, std::set<std::string>& missing) {
   Shape shape;
   for (const Declaration::Dimension& dimension : *declaration.shape) {
     const std::string name = dimension.symbol.empty()
                                  ? fmt::format("{}:{}", declaration.name, shape.size())
                                  : dimension.symbol;
     const auto given = dimensions.find(name);
+    if (!dimension.size) symbols.insert(name);
     if (!dimension.size && given == dimensions.end()) missing.insert(name);
     shape.push_back(dimension.size.value_or(given == dimensions.end() ? 1 : given->second));
   }
@@ -124,6 +125,7 @@ class ModelImporter {
                                 distinct.count > 1 ? others : ""));
       result.cases.push_back(std::move(distinct.spec));
     }
+    result.symbols = std::move(symbols_);
     return result;
   }
 
@@ -136,7 +138,7 @@ class ModelImporter {
       } else if (!input.shape) {
         scope_.mark_unusable(input.name, "the model's input \"" + input.name + "\" has no rank");
       } else {
-        const Shape shape = declared_shape(input, dimensions_, missing);
+        const Shape shape = declared_shape(input, dimensions_, symbols_, missing);
         if (const auto problem = shape_problem(shape)) {
           throw BadInput(fmt::format("{}: input \"{}\": {}", path_.string(), input.name, *problem));
         }
@@ -174,14 +176,14 @@ class ModelImporter {
     }
   }
 
-  TensorType declared_type(const std::string& name) const {
+  TensorType declared_type(const std::string& name) {
     const std::string after = "it follows a node that is left out, and ";
     const auto found = declared_.find(name);
     if (found == declared_.end()) throw NotImportable(after + "the model declares no shape there");
     const Declaration& declaration = *found->second;
     if (!declaration.problem.empty()) throw NotImportable(declaration.problem);
     std::set<std::string> missing;
-    const Shape shape = declared_shape(declaration, dimensions_, missing);
+    const Shape shape = declared_shape(declaration, dimensions_, symbols_, missing);
     if (!missing.empty()) throw NotImportable(after + "needs " + ask_for(missing));
     if (const auto problem = shape_problem(shape)) throw NotImportable(*problem);
     return {declaration.dtype, shape};
@@ -237,6 +239,7 @@ class ModelImporter {
   OnnxModel model_;
   Scope scope_;
   std::map<std::string, const Declaration*> declared_;
+  std::set<std::string> symbols_;
   std::vector<DistinctStep> distinct_;
   std::map<std::string, size_t> by_signature_;
   std::map<const Op*, int64_t> numbers_;

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,8 @@ struct ModelCases {
   /// Not counting Constant nodes, which become inputs.
   size_t node_count = 0;
   std::vector<LeftOut> left_out;
+  /// The names of the sizes that the model leaves open.
+  std::set<std::string> symbols;
 };
 
 /// The cases are named NAME/Op/NUMBER. Throws BadInput.
