@@ -137,6 +137,8 @@ class Formulas {
   Bounded squashed(const Bounded& score) const;
   Bounded with_mask(const Bounded& score, const Query& at, int64_t j, bool visible) const;
   Scores score(const Block& block, const Query& at) const;
+  std::vector<double> errors_from_stored_scores(const Scores& scores,
+                                                const FloatFormat& format) const;
   void normalise(Scores& scores) const;
   void copy_present(const Cache& cache, const Heads& own, Expected& present) const;
 
@@ -228,6 +230,37 @@ Scores Formulas::score(const Block& block, const Query& at) const {
   return scores;
 }
 
+// A second bound on the weights, far tighter for one near 1: a score that was stored is off alike in
+// its own term and in the total, and the two cancel. It may have been stored before scaling too. Its
+// other errors do not cancel, since a blockwise gradient computes the scores again.
+std::vector<double> Formulas::errors_from_stored_scores(const Scores& scores,
+                                                        const FloatFormat& format) const {
+  const SoftmaxRow row(arithmetic_, scores.stages[biased]);
+  std::vector<double> low(sizes_.keys);
+  std::vector<double> high(sizes_.keys);
+  double least = 0;
+  double most = 0;
+  for (int64_t j = 0; j < sizes_.keys; ++j) {
+    const double logit = scores.stages[biased][j].value;
+    if (logit == -unbounded) continue;
+    const double slack =
+        format.unit_roundoff() * (std::abs(logit) + std::abs(scores.stages[scaled][j].value)) +
+        format.min_normal();
+    least += low[j] = std::exp(row.log_probability(j).value - slack);
+    most += high[j] = std::exp(row.log_probability(j).value + slack);
+  }
+  std::vector<double> errors(sizes_.keys, unbounded);
+  for (int64_t j = 0; most < 2 && j < sizes_.keys; ++j) {
+    const Bounded p = row.probability(j);
+    const double largest = high[j] / (least - low[j] + high[j]);
+    const double smallest = low[j] / (most - high[j] + low[j]);
+    if (p.value > 0) {
+      errors[j] = std::max(largest - p.value, p.value - smallest) + p.error * largest / p.value;
+    }
+  }
+  return errors;
+}
+
 void Formulas::normalise(Scores& scores) const {
   const FloatFormat format =
       format_of(call_.has("softmax_precision") ? call_.dtype("softmax_precision")
@@ -241,6 +274,8 @@ void Formulas::normalise(Scores& scores) const {
     sees_any = sees_any || logit.value != -unbounded;
   }
   const SoftmaxRow row(arithmetic_, std::move(logits));
+  const std::vector<double> limits =
+      narrows ? errors_from_stored_scores(scores, format) : std::vector<double>{};
   const Bounded unsure_zero{0, unbounded, &arithmetic_};
   if (!sees_any) {
     scores.decided = unsure_zero;
@@ -251,6 +286,7 @@ void Formulas::normalise(Scores& scores) const {
   scores.weights.resize(sizes_.keys);
   for (int64_t j = 0; j < sizes_.keys; ++j) {
     Bounded p = row.probability(j);
+    if (narrows && p.error != unbounded && limits[j] < p.error) p.error = limits[j];
     // With no key to see, libraries give 0 or NaN, and so they do for the hidden keys of a NaN row.
     const bool hidden = scores.stages[biased][j].value == -unbounded;
     if (!sees_any || (scores.decided && hidden)) p = unsure_zero;

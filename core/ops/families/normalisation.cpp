@@ -135,7 +135,7 @@ Op norm_op(Op op, Norm (*describe)(const Call&)) {
   op.allowance =
       "The errors of a two-pass mean and variance, which grow linearly with |mean| / sd, carried "
       "through z and the affine step. A one-pass variance fails on a large mean. Gradients may use "
-      "a mean and a 1/sd that were stored." +
+      "a mean and a 1/sd that were stored, and that of X a stored z." +
       op.allowance;
   op.attributes.push_back(attribute("epsilon", 1e-5F));
   op.constraints.push_back({"epsilon", "epsilon is finite and not negative", check_epsilon});

@@ -9,6 +9,38 @@ double working_roundoff(const NormRules& rules) {
   return std::max(rules.arithmetic.u(), rules.working.unit_roundoff());
 }
 
+// How far storing moves x.
+double storage_error(const Bounded& x) {
+  const FloatFormat& storage = x.arithmetic->storage;
+  const double reach = std::abs(x.value) + x.error;
+  return std::isfinite(reach) ? std::min(storage.ulp(reach) / 2, storage.unit_roundoff() * reach)
+                              : reach;
+}
+
+// A forward kernel saves either the mean and 1/sd, or z, in the storage type. This is what that does
+// to h - a - z·b, with a = mean(h) and b = mean(h·z).
+struct SavedForBackward {
+  // Every z becomes (z - shift)(1 + stretch), and so b becomes (b - shift · a)(1 + stretch). Bounding
+  // each z on its own would leave small groups inconclusive in bf16.
+  double error_of_statistics(double z) const {
+    const double growth = (1 + stretch) * (1 + stretch) - 1;
+    const double shifted = shift * (std::abs(z * a + b) + shift * std::abs(a));
+    return (1 + stretch) * (growth * std::abs(z * b) + (1 + growth) * shifted);
+  }
+
+  double error_of_z(const Bounded& z) const {
+    const double own = storage_error(z);
+    return (1 + stretch) * ((std::abs(z.value) + own) * b_error_of_z + own * std::abs(b));
+  }
+
+  double a;
+  double b;
+  // The storage error of the mean in units of sd, and the relative one of 1/sd.
+  double shift;
+  double stretch;
+  double b_error_of_z;
+};
+
 }  // namespace
 
 Standardiser::Standardiser(const NormRules& rules, double mean, double variance)
@@ -88,40 +120,44 @@ Bounded Standardiser::scaled(const Bounded& z, double scale, double bias) const 
 std::vector<Bounded> Standardiser::input_gradient(const Slice& x,
                                                   const std::vector<double>& h) const {
   const Arithmetic& arithmetic = *arithmetic_;
-  const double sd_error = shared_factor();
   std::vector<Bounded> dx(x.size());
   if (!measured_) {
     for (int64_t k = 0; k < x.size(); ++k) {
-      dx[k] = checked(h[k] / sd_, std::abs(h[k] / sd_) * (sd_error + 2 * u_));
+      dx[k] = checked(h[k] / sd_, std::abs(h[k] / sd_) * (shared_factor() + 2 * u_));
     }
     return dx;
   }
 
   const auto count = static_cast<double>(x.size());
   const auto total = [&](const auto& term) { return sum(arithmetic, x.size(), term); };
-  const auto z_error = [&](int64_t k) {
-    return centring_error(x[k]) + std::abs(z_of(x[k])) * sd_error + shared_offset();
-  };
   const Bounded h_sum = centred_ ? total([&](int64_t k) { return h[k]; }) : 0;
   const Bounded hz_sum = total([&](int64_t k) { return h[k] * z_of(x[k]); });
   // Kernels also find Σ h·z as (Σ h·x - mean · Σ h) / sd.
   double b_error = hz_sum.error + total([&](int64_t k) { return h[k] * x[k] / sd_; }).error +
                    offset_ * h_sum.error;
+  double b_error_of_stored_z = 0;
   bool holds_nan = false;
   for (int64_t k = 0; k < x.size(); ++k) {
-    b_error += std::abs(h[k]) * z_error(k);
-    holds_nan = holds_nan || std::isnan(h[k]) || std::isnan(z_of(x[k]));
+    const Bounded z = standardised(x[k]);
+    b_error += std::abs(h[k]) * z.error;
+    b_error_of_stored_z += std::abs(h[k]) * storage_error(z);
+    holds_nan = holds_nan || std::isnan(h[k]) || std::isnan(z.value);
   }
   b_error /= count;
-  const double a = h_sum.value / count;
-  const double b = hz_sum.value / count;
+  const SavedForBackward saved{.a = h_sum.value / count,
+                               .b = hz_sum.value / count,
+                               .shift = storage_error(mean_) / sd_,
+                               .stretch = storage_error(inverse_sd()) * sd_,
+                               .b_error_of_z = b_error_of_stored_z / count};
+  const double b_reach = std::abs(saved.b) + saved.shift * std::abs(saved.a);
   for (int64_t k = 0; k < x.size(); ++k) {
-    const double z = z_of(x[k]);
-    const double r = (h[k] - a - z * b) / sd_;
-    const double inner = h_sum.error / count + (std::abs(z) + z_error(k)) * b_error +
-                         z_error(k) * std::abs(b) +
-                         4 * u_ * (std::abs(h[k]) + std::abs(a) + std::abs(z * b));
-    dx[k] = checked(r, inner / sd_ + std::abs(r) * sd_error);
+    const Bounded z = standardised(x[k]);
+    const double z_reach = std::abs(z.value) + z.error + saved.shift;
+    const double r = (h[k] - saved.a - z.value * saved.b) / sd_;
+    const double computing = h_sum.error / count + z_reach * b_error + z.error * b_reach +
+                             4 * u_ * (std::abs(h[k]) + std::abs(saved.a) + z_reach * b_reach);
+    const double storing = std::max(saved.error_of_statistics(z.value), saved.error_of_z(z));
+    dx[k] = checked(r, (computing + storing) / sd_ + std::abs(r) * shared_factor());
     // An infinite h gives infinities or NaN, by the order of the operations.
     if (!std::isfinite(r) && !holds_nan) dx[k].error = unbounded;
   }

@@ -33,7 +33,7 @@ class Standardiser {
   Bounded standardised(double x) const;
   Bounded scaled(const Bounded& z, double scale, double bias) const;
 
-  /// The gradient of x from h = scale · dy, for a backend that stored the mean and 1/sd.
+  /// The gradient of x from h = scale · dy, for a backend that stored the mean and 1/sd, or z.
   std::vector<Bounded> input_gradient(const Slice& x, const std::vector<double>& h) const;
   /// Every z of the group shares these two errors of the stored statistics: one that is added to
   /// it, and one that is relative.

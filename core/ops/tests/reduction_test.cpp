@@ -146,6 +146,33 @@ TEST(LayerNormalization, ANarrowStashTypeWidensTheAllowance) {
   EXPECT_LT(result_of(call_of("LayerNormalization", inputs)).allowance(0), 32 * u);
 }
 
+// In bf16. Nearly all of the gradient of a group of two cancels.
+Expected gradient_of_pairs(const std::vector<double>& x, const std::vector<double>& dy) {
+  const Call call = call_of("LayerNormalization",
+                            {floats({1, 2}, x, DType::bfloat16), row({1, 1}, DType::bfloat16)},
+                            {{"epsilon", 0x1p-8F}});
+  return expect_gradients(call, {floats({1, 2}, dy, DType::bfloat16)})[0];
+}
+
+TEST(LayerNormalization, GradientOfASmallGroupAdmitsStoredStatisticsAndLittleMore) {
+  RandomStream random(0, "pairs");
+  const auto draw = [&] { return bf16_format.round(random.uniform(-3, 3)); };
+  double most_used = 0;
+  for (int trial = 0; trial < 300; ++trial) {
+    const std::vector<double> x{draw(), draw()};
+    const std::vector<double> dy{draw(), draw()};
+    const double mean = bf16_format.round((x[0] + x[1]) / 2);
+    const double inverse_sd = bf16_format.round(1 / std::hypot((x[0] - x[1]) / 2, 0x1p-4));
+    const std::vector<double> z{(x[0] - mean) * inverse_sd, (x[1] - mean) * inverse_sd};
+    const double got =
+        inverse_sd * (dy[0] - (dy[0] + dy[1]) / 2 - z[0] * (dy[0] * z[0] + dy[1] * z[1]) / 2);
+    const Expected dx = gradient_of_pairs(x, dy);
+    most_used = std::max(most_used, std::abs(got - dx.values()[0]) / dx.allowance(0));
+  }
+  EXPECT_LE(most_used, 1);
+  EXPECT_GT(most_used, 0.85);
+}
+
 // One query against two keys, of which the mask may hide some.
 Expected attend(const std::vector<double>& keys, const std::vector<double>& values,
                 const std::vector<double>& mask) {
@@ -167,6 +194,18 @@ TEST(Attention, IsUnjudgedOnlyWhereKernelsDiffer) {
     EXPECT_EQ(y.values()[0], 4);
     EXPECT_LT(y.allowance(0), 1e-4) << hidden;
   }
+}
+
+TEST(Attention, AWeightNearOneHardlyMovesWithItsStoredScore) {
+  const auto cache = [](const std::vector<double>& values) {
+    return floats({1, 1, 2, 1}, values, DType::bfloat16);
+  };
+  const Expected y = result_of(call_of(
+      "Attention", {floats({1, 1, 1, 1}, {1}, DType::bfloat16), cache({20, 14}), cache({1, 0})}));
+  // Both scores are off by half an ulp, in opposite directions.
+  const double worst = 1 / (1 + std::exp(-6 + 0x1p-4 + 0x1p-5));
+  EXPECT_GT(y.allowance(0), y.values()[0] - worst);
+  EXPECT_LT(y.allowance(0), 0.01);
 }
 
 TEST(Attention, LongRandomRowsStayConclusiveInBf16) {
