@@ -1,6 +1,8 @@
 """Writes cases/pytorch/MODULE/Op.json from the cases() of each module in this package.
 
-From the repository root, with PyTorch installed: python -m scripts.pytorch_cases [MODULE...]
+From the repository root, with PyTorch and torchvision installed:
+
+    python -m scripts.pytorch_cases [MODULE...]
 """
 
 import argparse

@@ -88,12 +88,13 @@ def cases() -> Iterator[Case]:
         yield Case("AveragePool", covers, partial(average_pool, attrs=attrs), [x], attrs)
 
     line = {"kernel_shape": [4], "strides": [2]}
-    for covers, attrs, pads in [
+    padded: list[tuple[str, Attrs, list[int]]] = [
         ("uneven-pads", line | {"pads": [3, 1]}, [3, 1]),
         ("same-upper", line | {"auto_pad": "SAME_UPPER"}, [1, 2]),
         ("same-lower-dilated", line | {"auto_pad": "SAME_LOWER", "dilations": [3]}, [5, 4]),
         ("valid", line | {"auto_pad": "VALID"}, [0, 0]),
-    ]:
+    ]
+    for covers, attrs, pads in padded:
         x = distinct([2, 1, 7])
         yield Case("MaxPool", covers, partial(max_of_padded, attrs=attrs, pads=pads), [x], attrs)
         own = attrs | {"count_include_pad": int(covers == "same-upper")}
