@@ -1,7 +1,11 @@
 # Language, warning and output settings shared by every target.
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  if(PROJECT_IS_TOP_LEVEL)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  else()
+    add_compile_options(-O2) # The cache belongs to the project that has fetched this one.
+  endif()
 endif()
 # -O3 lengthens the build and gains nothing outside the kernels, which ask for it themselves.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
@@ -20,7 +24,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # Most of a file's build and lint time goes into the standard library's templates, so the files of a
 # target are compiled together. Names in unnamed namespaces must therefore differ within a target.
-option(CMAKE_UNITY_BUILD "Compile the files of a target together" ON)
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # Designated initialisers leave defaulted members out on purpose.
@@ -42,13 +48,27 @@ endif()
 set(OPCONFORM_BIN_DIR "${PROJECT_BINARY_DIR}/bin")
 set(OPCONFORM_PLUGIN_DIR "${PROJECT_BINARY_DIR}/lib/opconform")
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/opconform")
-file(CREATE_LINK "${PROJECT_SOURCE_DIR}/cases" "${PROJECT_BINARY_DIR}/share/opconform/cases"
-     SYMBOLIC)
+set(OPCONFORM_DATA_FOLDERS benchmarks cases examples)
+foreach(folder IN LISTS OPCONFORM_DATA_FOLDERS)
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${PROJECT_BINARY_DIR}/share/opconform/${folder}"
+       SYMBOLIC)
+endforeach()
 
-find_package(fmt REQUIRED)
-find_package(nlohmann_json 3.10 REQUIRED)
+# An installation may name its folders otherwise, so the programs are told the way between them.
+include(GNUInstallDirs)
+file(RELATIVE_PATH OPCONFORM_BIN_TO_PLUGINS
+     "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}/opconform")
+file(RELATIVE_PATH OPCONFORM_BIN_TO_DATA
+     "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_DATADIR}/opconform")
+
 find_package(Threads REQUIRED)
-find_package(TBB REQUIRED)
+if(NOT OPCONFORM_PARTS STREQUAL "worker")
+  find_package(TBB REQUIRED)
+endif()
+if(OPCONFORM_PARTS STREQUAL "all")
+  find_package(fmt REQUIRED)
+  find_package(nlohmann_json 3.10 REQUIRED)
+endif()
 if(OPCONFORM_TESTS)
   find_package(GTest REQUIRED)
   include(GoogleTest)

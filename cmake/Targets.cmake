@@ -9,7 +9,8 @@ function(opconform_library name)
 endfunction()
 
 # opconform_plugin(NAME SOURCES ... [USES ...] [DIRECTORY DIR]) makes opconform_plugin_NAME, which
-# builds NAME.so. `--plugin NAME` finds it unless DIRECTORY puts it elsewhere.
+# builds NAME.so. `--plugin NAME` finds it unless DIRECTORY puts it elsewhere. It is installed if
+# it is in OPCONFORM_PLUGIN_DIR, or in a folder below that.
 function(opconform_plugin name)
   cmake_parse_arguments(ARG "" "DIRECTORY" "SOURCES;USES" ${ARGN})
   if(NOT ARG_DIRECTORY)
@@ -22,7 +23,12 @@ function(opconform_plugin name)
   target_link_libraries(${target} PRIVATE opconform_abi ${ARG_USES})
   target_link_options(${target} PRIVATE "LINKER:-z,defs" "LINKER:--version-script=${exports}")
   set_target_properties(${target} PROPERTIES
-    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY "${ARG_DIRECTORY}")
+    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY "${ARG_DIRECTORY}"
+    INSTALL_RPATH_USE_LINK_PATH ON)
+  cmake_path(IS_PREFIX OPCONFORM_PLUGIN_DIR "${ARG_DIRECTORY}" NORMALIZE is_bundled)
+  if(is_bundled)
+    set_property(GLOBAL APPEND PROPERTY OPCONFORM_BUNDLED_PLUGINS ${target})
+  endif()
 endfunction()
 
 # opconform_test(NAME SOURCES ... [USES ...]) makes the googletest program opconform_NAME_test.

@@ -1,10 +1,13 @@
 # The backends.
 add_subdirectory(reference)
+add_subdirectory(faulty)
 if(NOT OPCONFORM_SANITIZE)
   add_subdirectory(lowering)
   add_subdirectory(cpu)
   add_subdirectory(opencl)
   add_subdirectory(clblast)
+  add_subdirectory(onnxruntime)
+  add_subdirectory(onednn)
 endif()
 if(OPCONFORM_TESTS AND NOT OPCONFORM_SANITIZE)
   add_subdirectory(tests)

@@ -1,5 +1,7 @@
 add_library(opconform_abi INTERFACE)
-target_include_directories(opconform_abi INTERFACE include)
+add_library(opconform::abi ALIAS opconform_abi)
+target_include_directories(opconform_abi INTERFACE
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
 
 if(OPCONFORM_TESTS)
   add_library(opconform_abi_layout OBJECT tests/layout.c)

@@ -2,8 +2,12 @@
 #pragma once
 
 #include "core/cases/case.hpp"
+#include "core/ops/draw.hpp"
 
 namespace opconform {
+
+/// The call with its inputs spelt out, and no gradients.
+Case sample_case(const Op& op, const Sample& sample, std::string name);
 
 /// A valid case with its inputs spelt out, that asks for every gradient the op has. The same name
 /// and seed give the same case.

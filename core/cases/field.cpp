@@ -79,11 +79,14 @@ std::vector<std::pair<std::string, Field>> Field::members() const {
 
 void Field::allow_keys(const std::vector<std::string>& keys, const std::string& kind) const {
   if (value_->object() == nullptr) fail_expecting("an object");
+  Mistakes mistakes;
   for (const json::Member& member : *value_->object()) {
-    if (std::find(keys.begin(), keys.end(), member.key) == keys.end()) {
+    if (std::find(keys.begin(), keys.end(), member.key) != keys.end()) continue;
+    mistakes.attempt([&] {
       Place{*document_, member.offset}.fail(unknown_word(kind, member.key, keys));
-    }
+    });
   }
+  mistakes.raise();
 }
 
 std::optional<Field> Field::find(std::string_view key) const {

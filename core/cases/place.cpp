@@ -8,6 +8,23 @@
 
 namespace opconform {
 
+CaseError::CaseError(std::vector<std::string> all)
+    : std::runtime_error(all.size() == 1 ? all.front()
+                                         : fmt::format("{} (and {} more, which `check` lists)",
+                                                       all.front(), all.size() - 1)),
+      mistakes(std::move(all)) {}
+
+void Mistakes::raise() const {
+  if (!found_.empty()) throw CaseError(found_);
+}
+
+void Mistakes::add(const CaseError& error) {
+  constexpr size_t most = 100;  // Finding the line of each takes a pass over the file.
+  if (found_.size() < most)
+    found_.insert(found_.end(), error.mistakes.begin(), error.mistakes.end());
+  if (found_.size() >= most) raise();
+}
+
 std::string Place::describe(const std::string& cause) const {
   if (!document) return cause;
   const std::string& text = document->text;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "core/cases/json.hpp"
 
@@ -12,7 +13,34 @@ namespace opconform {
 /// A case that is wrong. The text is "file:line:column: place in the case: cause".
 class CaseError : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit CaseError(const std::string& mistake) : CaseError(std::vector{mistake}) {}
+  /// Its text is the first, and how many more there are.
+  explicit CaseError(std::vector<std::string> all);
+
+  std::vector<std::string> mistakes;
+};
+
+/// Lets a reader go on past a mistake, so that the author hears of all at once.
+class Mistakes {
+ public:
+  /// Notes the CaseError that `read` throws, if any. Whether there was none.
+  template <typename Read>
+  bool attempt(const Read& read) {
+    try {
+      read();
+      return true;
+    } catch (const CaseError& error) {
+      add(error);
+      return false;
+    }
+  }
+  /// Throws them as one CaseError, if there are any.
+  void raise() const;
+
+ private:
+  void add(const CaseError& error);
+
+  std::vector<std::string> found_;
 };
 
 struct Document {

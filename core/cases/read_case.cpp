@@ -17,21 +17,30 @@ std::vector<Field> list_at(const Field& field, std::string_view key) {
   return list ? list->items() : std::vector<Field>{};
 }
 
+// Each item is read whatever is wrong with the others.
+template <typename Read>
+void read_each(const Field& field, std::string_view key, Mistakes& mistakes, const Read& read) {
+  mistakes.attempt([&] {
+    const std::vector<Field> items =
+        key == "inputs" ? field.require(key).items() : list_at(field, key);
+    for (size_t i = 0; i < items.size(); ++i) mistakes.attempt([&] { read(items[i], i); });
+  });
+}
+
 // ---- One op
 
-Case read_single_op(const Field& field) {
-  NodeSpec node = read_node(field);
+Case read_single_op(const Field& field, Mistakes& mistakes) {
+  NodeSpec node;
+  mistakes.attempt([&] { node = read_node(field); });
   std::vector<std::optional<TensorSpec>> inputs;
-  for (const Field& item : field.require("inputs").items()) {
+  read_each(field, "inputs", mistakes, [&](const Field& item, size_t /*index*/) {
     inputs.emplace_back();
     if (!item.value().is_null()) inputs.back() = read_tensor(item, TensorRole::input);
-  }
+  });
   Case spec = single_op_case("", std::move(node), std::move(inputs));
-  const std::vector<Field> outputs = list_at(field, "outputs");
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!outputs[i].value().is_null())
-      add_output(spec, i, read_tensor(outputs[i], TensorRole::output));
-  }
+  read_each(field, "outputs", mistakes, [&](const Field& item, size_t index) {
+    if (!item.value().is_null()) add_output(spec, index, read_tensor(item, TensorRole::output));
+  });
   return spec;
 }
 
@@ -62,12 +71,15 @@ class WireNames {
 // ONNX leaves an operand out with an empty name.
 bool is_left_out(const Field& name) { return name.value().is_null() || name.string().empty(); }
 
-NodeSpec read_graph_node(const Field& field, size_t index, WireNames& names) {
-  field.allow_keys({"op", "inputs", "outputs", "attrs"});
-  NodeSpec spec = read_node(field);
-  for (const Field& name : field.require("inputs").items()) {
+// Its outputs get their names even if it is wrong, so that later nodes do not seem wrong too.
+NodeSpec read_graph_node(const Field& field, size_t index, WireNames& names, Mistakes& mistakes) {
+  if (field.value().object() == nullptr) field.fail_expecting("a node, which is an object");
+  mistakes.attempt([&] { field.allow_keys({"op", "inputs", "outputs", "attrs"}); });
+  NodeSpec spec;
+  mistakes.attempt([&] { spec = read_node(field); });
+  read_each(field, "inputs", mistakes, [&](const Field& name, size_t /*position*/) {
     spec.node.inputs.push_back(is_left_out(name) ? std::nullopt : std::optional(names.find(name)));
-  }
+  });
   for (const Field& name : field.require("outputs").items()) {
     if (!is_left_out(name)) names.define(name, {index, spec.output_names.size()});
     spec.node.listed_outputs.push_back(!is_left_out(name));
@@ -76,31 +88,35 @@ NodeSpec read_graph_node(const Field& field, size_t index, WireNames& names) {
   return spec;
 }
 
-Case read_graph(const Field& field, const Field& nodes) {
+void read_graph_output(const Field& item, const WireNames& names, Case& spec) {
+  TensorSpec tensor = read_tensor(item, TensorRole::output);
+  const Field name = item.require("name");
+  const Wire wire = names.find(name);
+  if (!wire.node) name.fail("this is an input of the graph, which no node computes");
+  if (spec.find_output(wire) != nullptr) name.fail("this output is listed twice");
+  spec.outputs.push_back({wire, std::move(tensor)});
+}
+
+Case read_graph(const Field& field, const Field& nodes, Mistakes& mistakes) {
   for (const char* key : {"op", "attrs"}) {
-    if (const auto stray = field.find(key)) stray->fail("in a graph, each node has its own");
+    if (const auto stray = field.find(key))
+      mistakes.attempt([&] { stray->fail("in a graph, each node has its own"); });
   }
+  const size_t node_count = nodes.items().size();
+  if (node_count == 0) nodes.fail("a graph needs a node");
+  if (node_count > max_nodes)
+    nodes.fail(fmt::format("{} nodes are over the limit of {}", node_count, max_nodes));
   Case spec{.is_graph = true};
   WireNames names;
-  for (const Field& item : field.require("inputs").items()) {
-    spec.inputs.emplace_back(read_tensor(item, TensorRole::input));
-    names.define(item.require("name"), {std::nullopt, spec.inputs.size() - 1});
-  }
-  const std::vector<Field> items = nodes.items();
-  if (items.empty()) nodes.fail("a graph needs a node");
-  if (items.size() > max_nodes) {
-    nodes.fail(fmt::format("{} nodes are over the limit of {}", items.size(), max_nodes));
-  }
-  for (const Field& item : items)
-    spec.nodes.push_back(read_graph_node(item, spec.nodes.size(), names));
-  for (const Field& item : list_at(field, "outputs")) {
-    TensorSpec tensor = read_tensor(item, TensorRole::output);
-    const Field name = item.require("name");
-    const Wire wire = names.find(name);
-    if (!wire.node) name.fail("this is an input of the graph, which no node computes");
-    if (spec.find_output(wire) != nullptr) name.fail("this output is listed twice");
-    spec.outputs.push_back({wire, std::move(tensor)});
-  }
+  read_each(field, "inputs", mistakes, [&](const Field& item, size_t index) {
+    mistakes.attempt([&] { spec.inputs.emplace_back(read_tensor(item, TensorRole::input)); });
+    if (item.value().object() != nullptr) names.define(item.require("name"), {std::nullopt, index});
+  });
+  read_each(field, "nodes", mistakes, [&](const Field& item, size_t index) {
+    spec.nodes.push_back(read_graph_node(item, index, names, mistakes));
+  });
+  read_each(field, "outputs", mistakes,
+            [&](const Field& item, size_t /*index*/) { read_graph_output(item, names, spec); });
   return spec;
 }
 
@@ -167,15 +183,19 @@ SumBound read_sums(const Field& field) {
   field.fail(unknown_word("bound", field.string(), {"random", "worst"}));
 }
 
-void read_settings(const Field& field, Case& spec) {
+void read_settings(const Field& field, Case& spec, Mistakes& mistakes) {
+  const auto read = [&](std::string_view key, const auto& take) {
+    if (const auto member = field.find(key)) mistakes.attempt([&] { take(*member); });
+  };
   spec.place = spec.tolerance_place = field.place();
-  if (const auto value = field.find("precisions")) spec.precisions = read_precisions(*value);
-  if (const auto value = field.find("tolerance")) read_tolerances(*value, spec);
-  if (const auto value = field.find("strict")) spec.strict = value->boolean();
-  if (const auto value = field.find("sums")) spec.sums = read_sums(*value);
-  if (const auto value = field.find("source")) spec.source = value->string();
-  if (const auto value = field.find("note")) spec.note = value->string();
-  for (const Field& tag : list_at(field, "tags")) spec.tags.push_back(tag.string());
+  read("precisions", [&](const Field& value) { spec.precisions = read_precisions(value); });
+  read("tolerance", [&](const Field& value) { read_tolerances(value, spec); });
+  read("strict", [&](const Field& value) { spec.strict = value.boolean(); });
+  read("sums", [&](const Field& value) { spec.sums = read_sums(value); });
+  read("source", [&](const Field& value) { spec.source = value.string(); });
+  read("note", [&](const Field& value) { spec.note = value.string(); });
+  read_each(field, "tags", mistakes,
+            [&](const Field& tag, size_t /*index*/) { spec.tags.push_back(tag.string()); });
 }
 
 // ---- What follows from the ops
@@ -234,13 +254,20 @@ void check_format(const Field& field) {
 
 Case read_case(const Field& field, std::string name) {
   check_format(field);
-  field.allow_keys({"name", "op", "attrs", "nodes", "inputs", "outputs", "precisions", "tolerance",
-                    "strict", "sums", "vary", "cover", "tags", "source", "note", "format",
-                    "$schema"});
-  const std::optional<Field> nodes = field.find("nodes");
-  Case spec = nodes ? read_graph(field, *nodes) : read_single_op(field);
+  Mistakes mistakes;
+  mistakes.attempt([&] {
+    field.allow_keys({"name", "op", "attrs", "nodes", "inputs", "outputs", "precisions",
+                      "tolerance", "strict", "sums", "vary", "cover", "tags", "source", "note",
+                      "format", "$schema"});
+  });
+  Case spec;
+  mistakes.attempt([&] {
+    const std::optional<Field> nodes = field.find("nodes");
+    spec = nodes ? read_graph(field, *nodes, mistakes) : read_single_op(field, mistakes);
+  });
+  read_settings(field, spec, mistakes);
+  mistakes.raise();
   spec.name = std::move(name);
-  read_settings(field, spec);
   assume_dtypes(spec);
   for (size_t i = 0; i < spec.nodes.size(); ++i) {
     if (spec.nodes[i].node.definition == nullptr) check_vendor_node(spec, i);

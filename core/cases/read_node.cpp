@@ -54,23 +54,30 @@ AttributeValue read_attribute(const Field& field, const AttributeSpec& spec) {
   return reals;
 }
 
-void read_attributes(const Field& attributes, NodeSpec& spec) {
+void add_attribute(const std::string& name, const Field& field, NodeSpec& spec) {
   const Op* op = spec.node.definition;
-  if (op != nullptr) {
+  if (op != nullptr && op->find_attribute(name) == nullptr) return;  // Reported with the keys.
+  const AttributeSpec attribute =
+      op != nullptr ? *op->find_attribute(name) : optional_attribute(name, written_kind(field));
+  spec.attribute_places.emplace(name, field.place());
+  if (attribute.kind == AttributeKind::tensor) {
+    spec.tensor_attributes.emplace(name, read_tensor(field, TensorRole::attribute));
+  } else {
+    spec.node.attributes.emplace(name, read_attribute(field, attribute));
+  }
+}
+
+void read_attributes(const Field& attributes, NodeSpec& spec) {
+  const auto members = attributes.members();
+  Mistakes mistakes;
+  if (const Op* op = spec.node.definition) {
     std::vector<std::string> known;
     for (const AttributeSpec& attribute : op->attributes) known.push_back(attribute.name);
-    attributes.allow_keys(known, op->name + " attribute");
+    mistakes.attempt([&] { attributes.allow_keys(known, op->name + " attribute"); });
   }
-  for (const auto& [name, field] : attributes.members()) {
-    const AttributeSpec attribute =
-        op != nullptr ? *op->find_attribute(name) : optional_attribute(name, written_kind(field));
-    spec.attribute_places.emplace(name, field.place());
-    if (attribute.kind == AttributeKind::tensor) {
-      spec.tensor_attributes.emplace(name, read_tensor(field, TensorRole::attribute));
-    } else {
-      spec.node.attributes.emplace(name, read_attribute(field, attribute));
-    }
-  }
+  for (const auto& member : members)
+    mistakes.attempt([&] { add_attribute(member.first, member.second, spec); });
+  mistakes.raise();
 }
 
 }  // namespace

@@ -197,23 +197,23 @@ std::optional<Shape> read_shape(const Field& tensor, const Values& values) {
   return listed != nullptr ? std::optional(listed->values->shape()) : std::nullopt;
 }
 
-void read_arrangement(const Field& field, TensorSpec& tensor) {
-  if (const auto layout = field.find("layout")) {
-    tensor.layout = layout->parsed(parse_layout);
-    if (tensor.shape && !fits_layout(*tensor.shape, *tensor.layout)) {
-      layout->fail(fmt::format("layout {} needs a batch and a channel axis, but the shape is {}",
-                               name_of(*tensor.layout), to_string(*tensor.shape)));
-    }
+Layout read_layout(const Field& field, const std::optional<Shape>& shape) {
+  const Layout layout = field.parsed(parse_layout);
+  if (shape && !fits_layout(*shape, layout)) {
+    field.fail(fmt::format("layout {} needs a batch and a channel axis, but the shape is {}",
+                           name_of(layout), to_string(*shape)));
   }
-  if (const auto lod = field.find("lod")) {
-    tensor.lod.emplace();
-    for (const Field& level : lod->items()) {
-      if (level.value().array() == nullptr) level.fail_expecting("a level, as in [[0, 2, 5]]");
-      tensor.lod->push_back(level.integers());
-    }
-    const auto problem = tensor.shape ? lod_problem(*tensor.lod, *tensor.shape) : std::nullopt;
-    if (problem) lod->fail(*problem);
+  return layout;
+}
+
+Lod read_lod(const Field& field, const std::optional<Shape>& shape) {
+  Lod lod;
+  for (const Field& level : field.items()) {
+    if (level.value().array() == nullptr) level.fail_expecting("a level, as in [[0, 2, 5]]");
+    lod.push_back(level.integers());
   }
+  if (const auto problem = shape ? lod_problem(lod, *shape) : std::nullopt) field.fail(*problem);
+  return lod;
 }
 
 std::vector<std::string> keys_for(TensorRole role) {
@@ -229,18 +229,29 @@ std::vector<std::string> keys_for(TensorRole role) {
 TensorSpec read_tensor(const Field& field, TensorRole role) {
   if (field.value().object() == nullptr)
     field.fail_expecting(R"(a tensor, as in {"data": [1, 2]})");
-  field.allow_keys(keys_for(role));
-  TensorSpec tensor{.values = read_values(field, role == TensorRole::output),
-                    .place = field.place()};
-  tensor.shape = read_shape(field, tensor.values);
-  if (!tensor.shape && role != TensorRole::output) field.fail("give a shape, data or a file");
-  if (const auto name = field.find("name")) tensor.name = name->string();
-  if (const auto dtype = field.find("dtype")) tensor.dtype = dtype->parsed(parse_dtype);
-  if (const auto constant = field.find("constant")) tensor.constant = constant->boolean();
-  if (const auto gradient = field.find("grad")) {
-    tensor.gradient = read_gradient(*gradient, role == TensorRole::input);
-  }
-  read_arrangement(field, tensor);
+  Mistakes mistakes;
+  const auto read = [&](std::string_view key, const auto& take) {
+    if (const auto member = field.find(key)) mistakes.attempt([&] { take(*member); });
+  };
+  TensorSpec tensor{.place = field.place()};
+  const bool keys_are_known = mistakes.attempt([&] { field.allow_keys(keys_for(role)); });
+  const bool has_values =
+      mistakes.attempt([&] { tensor.values = read_values(field, role == TensorRole::output); });
+  mistakes.attempt([&] {
+    tensor.shape = read_shape(field, tensor.values);
+    // Otherwise the shape is likely to be missing only because of that other mistake.
+    if (!tensor.shape && role != TensorRole::output && keys_are_known && has_values)
+      field.fail("give a shape, data or a file");
+  });
+  read("name", [&](const Field& name) { tensor.name = name.string(); });
+  read("dtype", [&](const Field& dtype) { tensor.dtype = dtype.parsed(parse_dtype); });
+  read("constant", [&](const Field& constant) { tensor.constant = constant.boolean(); });
+  read("grad", [&](const Field& grad) {
+    tensor.gradient = read_gradient(grad, role == TensorRole::input);
+  });
+  read("layout", [&](const Field& layout) { tensor.layout = read_layout(layout, tensor.shape); });
+  read("lod", [&](const Field& lod) { tensor.lod = read_lod(lod, tensor.shape); });
+  mistakes.raise();
   return tensor;
 }
 

@@ -1,5 +1,6 @@
 #include "core/cases/write_case.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include <fmt/format.h>
@@ -42,6 +43,30 @@ std::string elements_text(const Tensor& tensor, int64_t first = 0) {
   return list(items);
 }
 
+// From the third decimal place on, the last one that was typed says how far the numbers may be from
+// the reference's. So it must survive being written again.
+constexpr int telling_decimals = 3;
+
+Texts typed_texts(const source::Listed& listed) {
+  const Tensor& tensor = *listed.values;
+  Texts items;
+  for (int64_t i = 0; i < tensor.size(); ++i) items.push_back(element_text(tensor, i));
+  const auto is_plain = [](const std::string& text) {
+    return text.find_first_not_of("-.0123456789") == std::string::npos;
+  };
+  const auto decimals = [](const std::string& text) {
+    return static_cast<int>(text.size() - std::min(text.find('.'), text.size() - 1) - 1);
+  };
+  const auto tells = [&](const auto& text) { return decimals(text) >= telling_decimals; };
+  const auto padded = std::ranges::find_if(items, is_plain);
+  if (listed.decimals >= telling_decimals && padded != items.end() &&
+      std::ranges::none_of(items, tells)) {
+    if (decimals(*padded) == 0) *padded += ".0";
+    padded->append(listed.decimals - decimals(*padded), '0');
+  }
+  return items;
+}
+
 // Gives a source as the member of a tensor, or "" if it is automatic.
 struct SourceText {
   const NpySaver& save;
@@ -51,11 +76,12 @@ struct SourceText {
   }
   std::string operator()(const source::Automatic& /*nothing*/) const { return ""; }
   std::string operator()(const source::Listed& listed) const {
-    const std::optional<std::string> path = save ? save(*listed.values) : std::nullopt;
-    return path ? member("file", quote(*path)) : member("data", elements_text(*listed.values));
+    const bool may_save = save && listed.decimals < telling_decimals;
+    const std::optional<std::string> path = may_save ? save(*listed.values) : std::nullopt;
+    return path ? member("file", quote(*path)) : member("data", list(typed_texts(listed)));
   }
   std::string operator()(const source::Fill& fill) const {
-    return member("fill", element_text(*fill.value.values, 0));
+    return member("fill", typed_texts(fill.value).front());
   }
   std::string operator()(const source::Ramp& ramp) const {
     return member("ramp", object({member("start", element_text(*ramp.start_and_steps, 0)),
@@ -178,6 +204,24 @@ void add_settings(const Case& spec, Texts& members) {
   if (!spec.note.empty()) members.push_back(member("note", quote(spec.note)));
 }
 
+struct AttributeText {
+  std::string operator()(int64_t value) const { return std::to_string(value); }
+  std::string operator()(float value) const { return float_text(value); }
+  std::string operator()(const std::string& value) const { return quote(value); }
+  std::string operator()(const std::vector<int64_t>& values) const { return to_string(values); }
+  std::string operator()(DType value) const { return quote(name_of(value)); }
+  std::string operator()(const TensorPtr& value) const {
+    return tensor_text(listed_tensor(value, false), {});
+  }
+  std::string operator()(const std::vector<float>& values) const {
+    Texts items;
+    for (const float value : values) items.push_back(float_text(value));
+    return list(items);
+  }
+};
+
+}  // namespace
+
 std::string case_text(const Case& spec, const NpySaver& save) {
   Texts members{member("name", quote(spec.name))};
   add_settings(spec, members);
@@ -203,28 +247,14 @@ std::string case_text(const Case& spec, const NpySaver& save) {
   return fmt::format("  {{{}}}", fmt::join(members, ",\n   "));
 }
 
-struct AttributeText {
-  std::string operator()(int64_t value) const { return std::to_string(value); }
-  std::string operator()(float value) const { return float_text(value); }
-  std::string operator()(const std::string& value) const { return quote(value); }
-  std::string operator()(const std::vector<int64_t>& values) const { return to_string(values); }
-  std::string operator()(DType value) const { return quote(name_of(value)); }
-  std::string operator()(const TensorPtr& value) const {
-    return tensor_text(listed_tensor(value, false), {});
-  }
-  std::string operator()(const std::vector<float>& values) const {
-    Texts items;
-    for (const float value : values) items.push_back(float_text(value));
-    return list(items);
-  }
-};
-
-}  // namespace
+std::string case_file_text(const std::vector<std::string>& case_texts) {
+  return fmt::format("{{\"format\": 1, \"cases\": [\n{}\n]}}\n", fmt::join(case_texts, ",\n"));
+}
 
 std::string write_cases(const std::vector<Case>& cases, const NpySaver& save) {
   Texts texts;
   for (const Case& spec : cases) texts.push_back(case_text(spec, save));
-  return fmt::format("{{\"format\": 1, \"cases\": [\n{}\n]}}\n", fmt::join(texts, ",\n"));
+  return case_file_text(texts);
 }
 
 std::string attribute_text(const AttributeValue& value) {

@@ -15,6 +15,9 @@ using NpySaver = std::function<std::optional<std::string>(const Tensor&)>;
 
 /// The text of a case file. Without `save`, all values are spelt out.
 std::string write_cases(const std::vector<Case>& cases, const NpySaver& save = {});
+/// The same in two steps, for cases that are too many to hold at once.
+std::string case_text(const Case& spec, const NpySaver& save = {});
+std::string case_file_text(const std::vector<std::string>& case_texts);
 
 /// An attribute's value as JSON.
 std::string attribute_text(const AttributeValue& value);

@@ -1,17 +1,30 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(opconform
-  check_command.cpp command_line.cpp import_command.cpp installation.cpp ops_command.cpp plugins_command.cpp
-  recorder.cpp run_command.cpp settings.cpp)
-target_link_libraries(opconform PRIVATE opconform_runner opconform_report CLI11::CLI11 TBB::tbb)
+# The parser runs once, and optimising it would take longer than all the rest of this folder.
+add_executable(opconform main.cpp options.cpp)
+target_compile_options(opconform PRIVATE -O0)
 target_compile_definitions(opconform PRIVATE OPCONFORM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(opconform PRIVATE opconform_commands CLI11::CLI11)
 set_target_properties(opconform PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${OPCONFORM_BIN_DIR}")
+add_executable(opconform::opconform ALIAS opconform)
 add_dependencies(opconform opconform_worker)
 if(TARGET opconform_import_onnx)
   add_dependencies(opconform opconform_import_onnx)
 endif()
-# The parser runs once, and optimising it takes longer than all the rest of this folder.
-set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+opconform_library(commands
+  SOURCES audit_command.cpp bench_command.cpp check_command.cpp folder_commands.cpp fuzz_command.cpp
+          import_command.cpp installation.cpp new_plugin_command.cpp ops_command.cpp
+          plugins_command.cpp record_command.cpp recorder.cpp rerun_command.cpp run_command.cpp
+          settings.cpp
+  USES opconform_audit opconform_bench opconform_expect opconform_fuzz opconform_report
+  PRIVATE TBB::tbb)
+opconform_embed(opconform_commands ../abi/include/opconform/abi.h)
+target_compile_options(opconform_commands PRIVATE -O1)
+target_compile_definitions(opconform_commands PRIVATE
+  OPCONFORM_VERSION="${PROJECT_VERSION}"
+  OPCONFORM_BIN_TO_PLUGINS="${OPCONFORM_BIN_TO_PLUGINS}"
+  OPCONFORM_BIN_TO_DATA="${OPCONFORM_BIN_TO_DATA}")
 
 if(OPCONFORM_TESTS)
   add_subdirectory(tests)

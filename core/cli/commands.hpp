@@ -1,8 +1,9 @@
-// The commands, each as a function from its parsed options to an exit code. Only command_line.cpp
-// knows the parser. A std::exception from a command is printed, and exits with 2.
+// The commands, each as a function from its parsed options to an exit code. Only the files of the
+// command line know the parser. A std::exception from a command is printed, and exits with 2.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,10 @@ struct PluginOptions {
   std::vector<std::string> plugins;
   /// [LABEL.]KEY=VALUE
   std::vector<std::string> options;
+  /// Lines of the shell, or empty.
+  std::string launcher;
+  std::string reset;
+  std::string debugger;
 };
 
 struct RunOptions {
@@ -35,8 +40,40 @@ struct RunOptions {
   std::string out = "reports/latest";
   double timeout = 60;
   int repeats = 1;
+  std::vector<std::string> expectations;
+  bool is_shard = false;
+  bool resumes = false;
+  bool skips_reruns = false;
+  bool saves_failures = false;
   /// As it was typed, for the record.
   std::vector<std::string> command;
+};
+
+struct BenchOptions {
+  RunOptions run;
+  int rounds = 7;
+  std::string baseline;
+};
+
+struct FuzzOptions {
+  /// Of the selection, only the ops count.
+  RunOptions run;
+  std::optional<int64_t> count;
+  std::optional<double> seconds;
+  double shrink_seconds = 10;
+};
+
+struct AuditOptions {
+  CaseOptions cases;
+  /// Globs of fault ids. Empty: all.
+  std::vector<std::string> faults;
+  std::string out = "reports/audit";
+  double timeout = 60;
+};
+
+struct RecordOptions {
+  CaseOptions cases;
+  std::string out;
 };
 
 struct ImportOptions {
@@ -47,6 +84,26 @@ struct ImportOptions {
   std::vector<std::string> dimensions;
 };
 
+/// For the commands that read report folders.
+struct FolderOptions {
+  std::vector<std::string> folders;
+  std::string out;
+};
+
+struct DiffOptions {
+  std::string before;
+  std::string after;
+  size_t most_examples = 20;
+};
+
+struct ExpectOptions {
+  std::string folder;
+  std::string out;
+  std::string plugin;
+  std::string reason;
+  bool prunes = false;
+};
+
 struct OpsOptions {
   /// Empty: a line for each op.
   std::vector<std::string> names;
@@ -54,9 +111,22 @@ struct OpsOptions {
 };
 
 Outcome run_command(const RunOptions& options);
+Outcome bench_command(const BenchOptions& options);
+Outcome fuzz_command(const FuzzOptions& options);
+Outcome audit_command(const AuditOptions& options);
+
 Outcome check_command(const CaseOptions& options);
+Outcome record_command(const RecordOptions& options);
 Outcome import_command(const ImportOptions& options);
+
+Outcome diff_command(const DiffOptions& options);
+Outcome merge_command(const FolderOptions& options);
+Outcome history_command(const FolderOptions& options);
+Outcome expect_command(const ExpectOptions& options);
+Outcome report_command(const std::string& folder);
+
 Outcome plugins_command(const PluginOptions& options);
 Outcome ops_command(const OpsOptions& options);
+Outcome new_plugin_command(const std::string& folder);
 
 }  // namespace opconform::cli

@@ -7,8 +7,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path prefix() { return program_path().parent_path().parent_path(); }
-fs::path plugin_folder() { return prefix() / "lib" / "opconform"; }
+// An installation may name its folders otherwise than the build tree does.
+fs::path beside_program(const char* as_installed, const char* as_built) {
+  const fs::path here = program_path().parent_path();
+  return (here / (fs::exists(here / as_installed) ? as_installed : as_built)).lexically_normal();
+}
+
+fs::path plugin_folder() { return beside_program(OPCONFORM_BIN_TO_PLUGINS, "../lib/opconform"); }
 
 }  // namespace
 
@@ -19,8 +24,8 @@ fs::path program_path() {
 
 fs::path worker_path() { return program_path().parent_path() / "opconform-worker"; }
 fs::path importer_path() { return program_path().parent_path() / "opconform-import-onnx"; }
-fs::path bundled_cases() {
-  return fs::weakly_canonical(prefix() / "share" / "opconform" / "cases");
+fs::path bundled_data(const std::string& name) {
+  return fs::weakly_canonical(beside_program(OPCONFORM_BIN_TO_DATA, "../share/opconform") / name);
 }
 fs::path bundled_plugin(const std::string& name) { return plugin_folder() / (name + ".so"); }
 

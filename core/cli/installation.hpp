@@ -10,7 +10,8 @@ namespace opconform::cli {
 std::filesystem::path program_path();
 std::filesystem::path worker_path();
 std::filesystem::path importer_path();
-std::filesystem::path bundled_cases();
+/// "cases", "benchmarks" or "examples"
+std::filesystem::path bundled_data(const std::string& name);
 
 /// Whether or not there is such a plugin.
 std::filesystem::path bundled_plugin(const std::string& name);

@@ -9,7 +9,7 @@ namespace opconform::cli {
 
 Outcome plugins_command(const PluginOptions& options) {
   const Runner runner({.plugins = choose_plugins(options, bundled_plugin_names()),
-                       .worker_command = {worker_path()}});
+                       .worker = choose_worker(options)});
   fmt::print("{}", to_text(plugin_table(runner.plugins())));
   for (const PluginRecord& plugin : runner.plugins()) {
     if (plugin.named && plugin.state != PluginState::ready) return Outcome::untrusted;

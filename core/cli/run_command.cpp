@@ -1,19 +1,46 @@
 #include "core/cli/commands.hpp"
 #include "core/cli/recorder.hpp"
 #include "core/cli/settings.hpp"
+#include "core/record/case_folder.hpp"
+#include "core/record/saved_failure.hpp"
 
 namespace opconform::cli {
+namespace {
 
-Outcome run_command(const RunOptions& options) {
-  const RunSettings settings = run_settings(options);
+void save_findings(const RunOptions& options, const Trial& trial, std::span<Entrant> entrants) {
+  const auto folder = std::filesystem::absolute(options.out) / failures_folder_name;
+  for (Entrant& entrant : entrants) {
+    Result& result = entrant.examined.result;
+    try {
+      if (is_finding(result.verdict))
+        result.saved = save_failure(folder, trial, options.cases.seed, entrant.examined);
+    } catch (const CaseError& error) {
+      result.message += std::string("; it could not be saved: ") + error.what();
+    }
+  }
+}
+
+}  // namespace
+
+Outcome run_and_report(const RunOptions& options, const RunSettings& settings,
+                       const std::function<void(Trial&, std::span<Entrant>)>& on_trial) {
   const Plan plan = plan_cases(options.cases);
   Recorder recorder(options, settings, plan);
   Runner runner(settings);
-  recorder.set_plugins(runner.plugins(), runner.warnings());
-  runner.run(
-      plan, [&](Result result) { recorder.add(std::move(result)); },
-      [&] { recorder.case_finished(); });
-  return recorder.finish();
+  recorder.set_plugins(runner);
+  const RunHooks hooks{.on_result = [&](Result result) { recorder.add(std::move(result)); },
+                       .on_case = [&] { recorder.case_finished(); },
+                       .on_trial =
+                           [&](Trial& trial, std::span<Entrant> entrants) {
+                             if (options.saves_failures) save_findings(options, trial, entrants);
+                             if (on_trial) on_trial(trial, entrants);
+                           },
+                       .is_done = [&](const Result& result) { return recorder.has(result); }};
+  return recorder.finish(runner.run(plan, hooks));
+}
+
+Outcome run_command(const RunOptions& options) {
+  return run_and_report(options, run_settings(options));
 }
 
 }  // namespace opconform::cli

@@ -7,6 +7,7 @@
 
 #include "core/cases/names.hpp"
 #include "core/cli/installation.hpp"
+#include "core/report/escape.hpp"
 
 namespace opconform::cli {
 namespace {
@@ -18,7 +19,7 @@ std::string label_for(const fs::path& library) {
   return name.substr(0, name.find(".so"));
 }
 
-PluginChoice choose_plugin(const std::string& word, bool named) {
+PluginChoice choose_plugin(const std::string& word, bool named, bool is_elsewhere) {
   // A path may have an "=" of its own, but then a "/" comes first.
   const size_t equals = word.find('=');
   const bool has_label = equals < word.find('/') && !fs::is_regular_file(word);
@@ -30,6 +31,8 @@ PluginChoice choose_plugin(const std::string& word, bool named) {
   fs::path path = bundled_plugin(target);
   if (target.find('/') != std::string::npos || target.find(".so") != std::string::npos) {
     path = fs::absolute(target).lexically_normal();
+  } else if (is_elsewhere) {
+    path = target;  // The worker looks among its own.
   } else if (named && !fs::exists(path)) {
     throw std::invalid_argument(unknown_word("plugin", target, bundled_plugin_names()) +
                                 " (give any other by its path)");
@@ -67,7 +70,7 @@ std::vector<PluginChoice> choose_plugins(const PluginOptions& options,
   const bool named = !options.plugins.empty();
   std::vector<PluginChoice> plugins;
   for (const std::string& word : named ? options.plugins : defaults) {
-    PluginChoice plugin = choose_plugin(word, named);
+    PluginChoice plugin = choose_plugin(word, named, !options.launcher.empty());
     if (std::ranges::count(plugins, plugin.label, &PluginChoice::label) > 0) {
       throw std::invalid_argument(
           fmt::format("two plugins are called {}; tell them apart with --plugin LABEL=NAME_OR_PATH",
@@ -89,6 +92,16 @@ std::vector<Precision> choose_precisions(const CaseOptions& options) {
   return chosen;
 }
 
+WorkerCommand choose_worker(const PluginOptions& options) {
+  using Kind = WorkerCommand::Kind;
+  const std::string ours = shell_word(worker_path().string());
+  if (!options.debugger.empty())
+    return {{"/bin/sh", "-c", options.debugger + " " + ours + " --debugged"}, Kind::debugged};
+  if (options.launcher.empty()) return {{worker_path()}};
+  const bool names_worker = options.launcher.find(worker_path().filename()) != std::string::npos;
+  return {{"/bin/sh", "-c", options.launcher + (names_worker ? "" : " " + ours)}, Kind::launched};
+}
+
 int choose_jobs(const CaseOptions& options) {
   return options.jobs > 0 ? options.jobs : tbb::info::default_concurrency();
 }
@@ -98,18 +111,27 @@ Plan plan_cases(const CaseOptions& options) {
   for (std::string& op : selection.ops) {
     if (!is_vendor_op(op)) op = parse_op(op).name;
   }
-  return make_plan(options.paths.empty() ? std::vector{bundled_cases().string()} : options.paths,
-                   selection);
+  return make_plan(
+      options.paths.empty() ? std::vector{bundled_data("cases").string()} : options.paths,
+      selection);
 }
 
 RunSettings run_settings(const RunOptions& options) {
-  return {.plugins = choose_plugins(options.plugins, {"reference", "cpu", "opencl"}),
+  const PluginOptions& plugins = options.plugins;
+  const bool is_debugged = !plugins.debugger.empty();
+  if (is_debugged && plugins.plugins.size() != 1)
+    throw std::invalid_argument("--debug needs exactly one --plugin");
+  // This machine's cores say nothing about a board's.
+  const bool wants_one_job = is_debugged || (!plugins.launcher.empty() && options.cases.jobs == 0);
+  return {.plugins = choose_plugins(plugins, {"reference", "cpu", "opencl"}),
           .precisions = choose_precisions(options.cases),
-          .worker_command = {worker_path()},
-          .jobs = choose_jobs(options.cases),
+          .worker = choose_worker(plugins),
+          .jobs = wants_one_job ? 1 : choose_jobs(options.cases),
           .timeout = Seconds(options.timeout),
           .seed = options.cases.seed,
-          .repeats = options.repeats};
+          .repeats = options.repeats,
+          .reruns = !options.skips_reruns && !is_debugged,
+          .reset_command = plugins.reset};
 }
 
 }  // namespace opconform::cli

@@ -10,6 +10,8 @@ namespace opconform::cli {
 std::vector<PluginChoice> choose_plugins(const PluginOptions& options,
                                          const std::vector<std::string>& defaults);
 std::vector<Precision> choose_precisions(const CaseOptions& options);
+/// A launcher that does not name a worker gets the path of ours after its own words.
+WorkerCommand choose_worker(const PluginOptions& options);
 int choose_jobs(const CaseOptions& options);
 Plan plan_cases(const CaseOptions& options);
 

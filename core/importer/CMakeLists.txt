@@ -9,7 +9,7 @@ if(NOT ONNX_FOUND)
 endif()
 
 opconform_library(importer
-  SOURCES import.cpp labels.cpp model_nodes.cpp onnx_file.cpp output_folder.cpp precision.cpp
+  SOURCES import.cpp model_nodes.cpp onnx_file.cpp output_folder.cpp precision.cpp
           rewrite.cpp stand_in.cpp step.cpp test_folder.cpp traced_graph.cpp
   USES opconform_runner opconform_report
   PRIVATE onnx_proto)

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/cases/case.hpp"
-#include "core/importer/labels.hpp"
+#include "core/cases/plain_names.hpp"
 
 namespace opconform::importer {
 

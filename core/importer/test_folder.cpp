@@ -6,8 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "core/cases/plain_names.hpp"
 #include "core/importer/errors.hpp"
-#include "core/importer/labels.hpp"
 #include "core/importer/precision.hpp"
 #include "core/importer/rewrite.hpp"
 #include "core/importer/traced_graph.hpp"

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "core/cases/plain_names.hpp"
 #include "core/cases/read_case.hpp"
 #include "core/cases/write_case.hpp"
 #include "core/importer/errors.hpp"
-#include "core/importer/labels.hpp"
 #include "core/ops/registry.hpp"
 
 namespace opconform::importer {

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "core/judge/diagnosis.hpp"
+#include "core/judge/error_map.hpp"
 #include "core/judge/evidence.hpp"
 
 namespace opconform {
@@ -79,10 +80,11 @@ Assessment compare(const Criterion& criterion, const Tensor& got, const std::str
   if (most_used >= 0) assessment.allowance_used = most_used;
   if (evidence.count() > 0) {
     const char* predicate = nans == evidence.count() ? "wrongly NaN" : "wrong";
-    assessment.faults.push_back(evidence.to_fault("values", label, predicate));
-    for (std::string& clue : diagnose_values(criterion, got, evidence.indices())) {
-      assessment.faults.back().diagnosis.push_back(std::move(clue));
-    }
+    Fault& fault = assessment.faults.emplace_back(evidence.to_fault("values", label, predicate));
+    for (std::string& clue : diagnose_values(criterion, got, evidence.indices()))
+      fault.diagnosis.push_back(std::move(clue));
+    fault.map = map_errors(criterion, got);
+    fault.excerpt = excerpt_around(fault.worst.front().at, criterion, got);
   } else if (criterion.is_derived()) {
     if (const auto why = why_inconclusive(criterion.reference())) {
       assessment.inconclusive = label + ": " + *why;

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/judge/diagnosis.hpp"
+#include "core/judge/error_map.hpp"
 
 namespace opconform {
 namespace {
@@ -40,6 +41,7 @@ Fault Evidence::to_fault(std::string kind, std::string tensor, const std::string
   fault.message = fmt::format("{} of {} elements {}{}", count(), fault.total, predicate, region());
   for (const Ranked& ranked : worst_) fault.worst.push_back(ranked.element);
   fault.diagnosis = diagnose_positions(shape_, indices_);
+  fault.map = map_positions(shape_, indices_);
   return fault;
 }
 

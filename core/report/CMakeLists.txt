@@ -1,6 +1,9 @@
 opconform_library(report
-  SOURCES escape.cpp html.cpp junit.cpp markdown.cpp report.cpp terminal.cpp text.cpp
+  SOURCES diff_text.cpp escape.cpp history_site.cpp html.cpp junit.cpp markdown.cpp page.cpp
+          page_data.cpp report.cpp terminal.cpp text.cpp timings.cpp
   USES opconform_results
   PRIVATE fmt::fmt)
-opconform_embed(opconform_report "${PROJECT_SOURCE_DIR}/reports/templates/index.html")
-opconform_embed(opconform_report "${PROJECT_SOURCE_DIR}/reports/templates/report.css")
+foreach(file badge.svg data.js dom.js failure.js history.html index.html overview.js report.css
+             report.js)
+  opconform_embed(opconform_report "${PROJECT_SOURCE_DIR}/reports/templates/${file}")
+endforeach()

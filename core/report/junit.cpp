@@ -25,6 +25,11 @@ void write_case(const Result& result, std::ostream& out) {
     out << "/>\n";
     return;
   }
+  if (result.expected) {
+    out << fmt::format("><skipped message=\"known {}: {}\"/></testcase>\n", name_of(result.verdict),
+                       attribute(result.expected->reason));
+    return;
+  }
   const std::string_view element = element_for(result.verdict);
   if (element == "skipped") {
     out << fmt::format("><skipped message=\"{}: {}\"/></testcase>\n", name_of(result.verdict),
@@ -42,7 +47,8 @@ void write_junit(const Report& report, std::ostream& out) {
   // A run that cannot be trusted must be red even where every result is skipped or missing.
   std::vector<Result> run_errors;
   Counts counts = report.tally.all();
-  for (size_t i = 0; counts[Verdict::invalid] == 0 && i < report.conclusion.problems.size(); ++i) {
+  const bool is_told_by_results = counts[Verdict::invalid] > 0 && report.run.complete;
+  for (size_t i = 0; !is_told_by_results && i < report.conclusion.problems.size(); ++i) {
     run_errors.push_back({.case_name = fmt::format("the run can be trusted ({})", i + 1),
                           .verdict = Verdict::error,
                           .message = report.conclusion.problems[i]});
@@ -50,7 +56,9 @@ void write_junit(const Report& report, std::ostream& out) {
   }
   std::map<std::string_view, int64_t> by_element;
   for (const Verdict verdict : all_verdicts) {
-    if (verdict != Verdict::pass) by_element[element_for(verdict)] += counts[verdict];
+    if (verdict == Verdict::pass) continue;
+    by_element[element_for(verdict)] += counts[verdict] - counts.known(verdict);
+    by_element["skipped"] += counts.known(verdict);
   }
   const std::string totals = fmt::format(
       R"(name="opconform" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3f}")",

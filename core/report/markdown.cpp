@@ -5,6 +5,7 @@
 #include "core/report/escape.hpp"
 #include "core/report/report.hpp"
 #include "core/report/text.hpp"
+#include "core/report/timings.hpp"
 
 namespace opconform {
 namespace {
@@ -28,13 +29,15 @@ void write_markdown(const Report& report, std::ostream& out) {
   for (const std::string& remark : remarks(report, most_in_summary)) {
     out << "- " << escape_markdown(remark) << '\n';
   }
+  if (!report.timed.empty()) out << "\n## Times\n\n" << to_markdown(timing_means(report.timed));
   if (report.listed.empty()) return;
 
   const size_t shown = std::min(report.listed.size(), most_in_summary);
   Table table{{"verdict", "case", "what"}};
   for (size_t i = 0; i < shown; ++i) {
     const Result& result = report.listed[i];
-    table.push_back({std::string(name_of(result.verdict)), title_of(result), result.message});
+    table.push_back({std::string(name_of(result.verdict)) + (result.expected ? " (known)" : ""),
+                     title_of(result), result.message});
   }
   out << "\n## To look at\n";
   out << '\n' << to_markdown(table);

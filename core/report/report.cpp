@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/report/text.hpp"
+#include "core/results/expectations.hpp"
 #include "core/results/report_folder.hpp"
 
 namespace opconform {
@@ -20,9 +21,8 @@ constexpr std::array<Format, 3> formats{
 
 bool comes_first(const Result& a, const Result& b) {
   const auto key = [](const Result& result) {
-    return std::tuple_cat(
-        std::tuple(result.verdict != Verdict::invalid, !is_finding(result.verdict)),
-        std::tie(result.case_name, result.plugin, result.precision));
+    return std::tuple_cat(std::tuple(result.verdict != Verdict::invalid, !is_new_finding(result)),
+                          std::tie(result.case_name, result.plugin, result.precision));
   };
   return key(a) < key(b);
 }
@@ -37,14 +37,19 @@ Report::Report(std::filesystem::path report_folder)
     unlisted += static_cast<int64_t>(listed.size() - most_listed);
     listed.resize(most_listed);
   };
+  ExpectationReview review{Expectations(run)};
   for_each_result(folder, [&](const Result& result) {
     tally.add(result);
+    review.add(result);
+    if (result.timing.median_ns > 0) timed.push_back(result);
     if (needs_attention(result)) listed.push_back(result);
     if (listed.size() == 2 * most_listed) trim();
   });
   trim();
+  std::ranges::sort(timed, comes_first);
+  notices = review.notices(run);
   conclusion = conclude(run, tally);
-  if (tally.all().findings() == 0) return;
+  if (tally.all().new_findings() == 0) return;
   patterns = find_patterns([&](const auto& visit) { for_each_result(folder, visit); });
 }
 

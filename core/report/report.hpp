@@ -19,10 +19,14 @@ struct Report {
   Tally tally;
   Conclusion conclusion;
   std::vector<Pattern> patterns;
-  /// Results that need attention: invalid cases, findings and then inconclusive ones, by name.
+  /// Results that need attention: invalid cases, new findings, and then the rest, by name.
   /// A page can hold only so many, and `unlisted` counts the rest.
   std::vector<Result> listed;
   int64_t unlisted = 0;
+  /// Known findings that have expired, pass, or are stale.
+  std::vector<std::string> notices;
+  /// What `bench` has timed, by name.
+  std::vector<Result> timed;
 };
 
 void write_junit(const Report& report, std::ostream& out);

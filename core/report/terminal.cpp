@@ -12,6 +12,7 @@
 
 #include "core/report/escape.hpp"
 #include "core/report/text.hpp"
+#include "core/report/timings.hpp"
 
 namespace opconform {
 namespace {
@@ -63,7 +64,7 @@ void Terminal::show(const Result& result) {
           fmt::format("{} (case {})\n", printable(result.message), printable(result.case_name)));
     return;
   }
-  if (!is_finding(result.verdict) || ++findings_ > most_shown) return;
+  if (!is_new_finding(result) || ++findings_ > most_shown) return;
   erase_bar();
   std::string verdict(name_of(result.verdict));
   std::ranges::transform(verdict, verdict.begin(), [](char c) { return std::toupper(c); });
@@ -79,8 +80,9 @@ void Terminal::case_finished(const Counts& so_far) {
   if (!has_bar_ || (bar_is_drawn_ && now - last_drawn_ < std::chrono::milliseconds(80))) return;
   constexpr int64_t width = 24;
   const auto filled = static_cast<size_t>(width * cases_done_ / case_count_);
-  const std::string line = fmt::format("[{:<{}}] {}/{} cases  {}", std::string(filled, '#'), width,
-                                       cases_done_, case_count_, to_string(so_far));
+  const std::string line =
+      fmt::format("[{:<{}}] {}/{} cases  {}", std::string(filled, '#'), width, cases_done_,
+                  case_count_, so_far.total() > 0 ? to_string(so_far) : "");
   print(stderr, "\r" + line.substr(0, terminal_width() - 1) + "\033[K");
   bar_is_drawn_ = true;
   last_drawn_ = now;
@@ -94,6 +96,8 @@ void Terminal::finish(const Report& report) {
   std::string text = hidden > 0 ? fmt::format("... and {} more in the report\n\n", hidden) : "";
   for (const std::string& remark : remarks(report, most_shown)) text += printable(remark) + '\n';
   if (!text.empty() && !text.ends_with("\n\n")) text += '\n';
+  if (!report.timed.empty())
+    text += to_text(timing_table(report.timed)) + '\n' + to_text(timing_means(report.timed)) + '\n';
   std::string_view colour = tally.all()[Verdict::pass] == tally.all().total() ? green : yellow;
   if (conclusion.outcome != Outcome::clean) colour = red;
   text += to_text(verdict_table(run, tally)) + '\n';

@@ -19,10 +19,9 @@ class Terminal {
   void show(const Result& result);
   void case_finished(const Counts& so_far);
   void finish(const Report& report);
-
- private:
   void erase_bar();
 
+ private:
   int64_t case_count_;
   int64_t cases_done_ = 0;
   int64_t findings_ = 0;

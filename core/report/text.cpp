@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "core/report/escape.hpp"
+#include "core/results/expectations.hpp"
 
 namespace opconform {
 namespace {
@@ -111,9 +112,11 @@ std::string details_of(const Result& result) {
     if (&fault != &result.faults.front()) text += printable(summary_of(fault)) + '\n';
     text += worst_table(fault);
   }
+  if (result.expected) text += "known: " + printable(to_string(*result.expected)) + '\n';
   if (!result.log.empty()) text += "the plugin's last output:\n";
   std::istringstream log(printable_lines(result.log));
   for (std::string line; std::getline(log, line);) text += "  | " + line + '\n';
+  if (!result.saved.empty()) text += "saved: " + printable(result.saved) + '\n';
   if (!result.rerun.empty()) text += "rerun: " + printable(result.rerun) + '\n';
   return text;
 }
@@ -126,6 +129,9 @@ std::vector<std::string> remarks(const Report& report, size_t most) {
   if (report.patterns.size() > most) {
     lines.push_back(fmt::format("and findings in {} more", report.patterns.size() - most));
   }
+  for (size_t i = 0; i < report.notices.size() && i < most; ++i) lines.push_back(report.notices[i]);
+  if (report.notices.size() > most)
+    lines.push_back(fmt::format("and {} more such entries", report.notices.size() - most));
   for (const PluginRecord& plugin : report.run.plugins) {
     const int64_t varying = report.tally.plugin(plugin.label).varying;
     if (varying == 0) continue;

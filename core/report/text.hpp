@@ -25,7 +25,8 @@ std::string title_of(const Result& result);
 /// The message, the worst elements, the plugin's log and the command to rerun. Printable.
 std::string details_of(const Result& result);
 
-/// What the findings share, for the `most` ops with the most, and which passes vary. Not escaped.
+/// What the findings share, for the `most` ops with the most; which known findings need
+/// attention; and which passes vary. Not escaped.
 std::vector<std::string> remarks(const Report& report, size_t most);
 
 /// Whether reports list the result by itself, and do not only count it.

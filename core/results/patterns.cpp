@@ -65,7 +65,7 @@ Pattern explain(const PatternKey& key, Suspicion suspicion) {
 std::vector<Pattern> find_patterns(const ResultSource& results) {
   std::map<PatternKey, Suspicion> suspicions;
   results([&](const Result& result) {
-    if (!is_finding(result.verdict) || !result.plugin || !result.precision) return;
+    if (!is_new_finding(result) || !result.plugin || !result.precision) return;
     add_finding(result, suspicions[{*result.plugin, result.op, result.stage == "backward"}]);
   });
   if (suspicions.empty()) return {};

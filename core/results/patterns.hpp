@@ -25,7 +25,7 @@ struct Pattern {
 /// Calls its argument with each result. It is used twice, so that no result has to be kept.
 using ResultSource = std::function<void(const std::function<void(const Result&)>&)>;
 
-/// The largest first.
+/// The largest first. Known findings are left out.
 std::vector<Pattern> find_patterns(const ResultSource& results);
 
 /// "Conv on cpu: all 41 findings have dilations above 1; none of the 300 passes do"

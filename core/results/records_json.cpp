@@ -1,5 +1,6 @@
 #include "core/results/records_json.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include <nlohmann/json.hpp>
@@ -22,6 +23,22 @@ void fields(Keys& keys, WrongElement& element) {
 }
 
 template <typename Keys>
+void fields(Keys& keys, ErrorMap& map) {
+  keys.always("shape", map.shape);
+  keys.always("block", map.block);
+  keys.always("cells", map.cells);
+}
+
+template <typename Keys>
+void fields(Keys& keys, Excerpt& excerpt) {
+  keys.always("from", excerpt.from);
+  keys.always("columns", excerpt.columns);
+  keys.always("expected", excerpt.expected);
+  keys.always("got", excerpt.got);
+  keys.always("levels", excerpt.levels);
+}
+
+template <typename Keys>
 void fields(Keys& keys, Fault& fault) {
   keys.always("kind", fault.kind);
   keys.always("tensor", fault.tensor);
@@ -30,6 +47,8 @@ void fields(Keys& keys, Fault& fault) {
   keys.if_set("total", fault.total);
   keys.if_set("worst", fault.worst);
   keys.if_set("diagnosis", fault.diagnosis);
+  keys.if_set("map", fault.map);
+  keys.if_set("excerpt", fault.excerpt);
 }
 
 template <typename Keys>
@@ -49,7 +68,6 @@ void fields(Keys& keys, Sighting& sighting) {
 template <typename Keys>
 void fields(Keys& keys, Predecessor& predecessor) {
   keys.always("case", predecessor.case_name);
-  keys.always("precision", predecessor.precision);
   keys.always("file", predecessor.file);
 }
 
@@ -82,6 +100,8 @@ void fields(Keys& keys, Result& result) {
   keys.if_set("exit_code", result.exit_code);
   keys.if_set("log", result.log);
   keys.if_set("rerun", result.rerun);
+  keys.if_set("saved", result.saved);
+  keys.if_set("interruptions", result.interruptions);
   keys.if_set("runs", result.runs);
   keys.if_set("after", result.after);
   keys.if_set("expected", result.expected);
@@ -271,6 +291,12 @@ Record parse(const std::string& text) {
 
 }  // namespace
 
+std::string as_stored(std::string text) {
+  if (std::ranges::all_of(text, [](char c) { return (c & 0x80) == 0; })) return text;
+  return parse<std::string>(dump(text, -1));
+}
+
+std::string to_json_string(const std::string& text) { return dump(text, -1); }
 std::string to_json_line(const Result& result) { return dump(result, -1); }
 Result parse_result(const std::string& line) { return parse<Result>(line); }
 std::string to_json_text(const RunRecord& record) { return dump(record, 2); }

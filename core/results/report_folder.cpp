@@ -1,6 +1,9 @@
 #include "core/results/report_folder.hpp"
 
 #include <cerrno>
+#include <fstream>
+
+#include <unistd.h>
 
 #include "core/results/records_json.hpp"
 
@@ -12,10 +15,22 @@ namespace fs = std::filesystem;
 constexpr const char* results_name = "results.jsonl";
 constexpr const char* run_name = "run.json";
 
-void require(const std::ios& stream, const char* action, const fs::path& path) {
-  if (!stream.fail()) return;
-  throw std::system_error(errno, std::generic_category(),
+[[noreturn]] void fail_to(const char* action, const fs::path& path, int error) {
+  throw std::system_error(error, std::generic_category(),
                           std::string("cannot ") + action + " " + path.string());
+}
+
+void require(const std::ios& stream, const char* action, const fs::path& path) {
+  if (stream.fail()) fail_to(action, path, errno);
+}
+
+uintmax_t size_of_whole_lines(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  require(file, "read", path);
+  uintmax_t size = 0;
+  for (std::string line; std::getline(file, line) && !file.eof();) size += line.size() + 1;
+  if (file.bad()) fail_to("read", path, errno);
+  return size;
 }
 
 // Removing first keeps a link left in the folder from redirecting the write.
@@ -37,11 +52,43 @@ auto parse_at(const std::string& where, const Parse& parse, const std::string& t
 
 }  // namespace
 
-ResultLog::ResultLog(const fs::path& folder) : path_(folder / results_name), file_(create(path_)) {}
+void make_report_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) throw std::system_error(error, "cannot make the report folder " + folder.string());
+}
+
+bool has_begun(const fs::path& folder) {
+  return fs::exists(folder / run_name) && fs::exists(folder / results_name) &&
+         !read_run_record(folder).plugins.empty();
+}
+
+ResultLog::ResultLog(const fs::path& folder, Start start) : path_(folder / results_name) {
+  if (start == Start::afresh) {
+    create(path_);
+  } else {
+    fs::resize_file(path_, size_of_whole_lines(path_));
+  }
+  file_.reset(std::fopen(path_.c_str(), "ae"));
+  if (!file_) fail_to("write", path_, errno);
+  std::setvbuf(file_.get(), nullptr, _IONBF, 0);
+}
 
 void ResultLog::append(const Result& result) {
-  file_ << to_json_line(result) + '\n' << std::flush;
-  require(file_, "write", path_);
+  if (error_ != 0) fail_to("write", path_, error_);
+  const std::string line = to_json_line(result) + '\n';
+  const size_t written = std::fwrite(line.data(), 1, line.size(), file_.get());
+  if (written == line.size()) return;
+  error_ = errno;
+  // Other programs read this file too, and should find only whole lines.
+  std::error_code error;
+  const uintmax_t size = fs::file_size(path_, error);
+  if (!error && size >= written) fs::resize_file(path_, size - written, error);
+  fail_to("write", path_, error_);
+}
+
+void ResultLog::sync() {
+  if (fsync(fileno(file_.get())) != 0 && errno != EINVAL) fail_to("write", path_, errno);
 }
 
 void for_each_result(const fs::path& folder, const std::function<void(const Result&)>& visit) {
@@ -50,8 +97,10 @@ void for_each_result(const fs::path& folder, const std::function<void(const Resu
   require(file, "read", path);
   int64_t number = 0;
   for (std::string line; std::getline(file, line);) {
+    if (file.eof() && !read_run_record(folder).complete) return;
     visit(parse_at(path.string() + ":" + std::to_string(++number), parse_result, line));
   }
+  if (file.bad()) fail_to("read", path, errno);
 }
 
 void write_run_record(const fs::path& folder, const RunRecord& record) {
@@ -70,9 +119,15 @@ RunRecord read_run_record(const fs::path& folder) {
 void replace_file(const fs::path& path, const std::function<void(std::ostream&)>& write) {
   const fs::path partial = path.parent_path() / ("." + path.filename().string() + ".partial");
   std::ofstream file = create(partial);
-  write(file);
-  file.close();
-  require(file, "write", path);
+  try {
+    write(file);
+    file.close();
+    require(file, "write", path);
+  } catch (...) {
+    std::error_code ignored;
+    fs::remove(partial, ignored);
+    throw;
+  }
   fs::rename(partial, path);
 }
 

@@ -1,9 +1,11 @@
 // The two files of a report folder from which all its others are made.
 #pragma once
 
+#include <cstdio>
 #include <filesystem>
-#include <fstream>
 #include <functional>
+#include <memory>
+#include <ostream>
 
 #include "core/results/result.hpp"
 #include "core/results/run_record.hpp"
@@ -12,18 +14,29 @@ namespace opconform {
 
 // Everything here throws std::runtime_error, naming the file, if it cannot read or write.
 
-/// Starts results.jsonl afresh. Each line is on disk once `append` returns.
+void make_report_folder(const std::filesystem::path& folder);
+/// Whether a run there got as far as starting its plugins. Until then its results are not its own.
+bool has_begun(const std::filesystem::path& folder);
+
 class ResultLog {
  public:
-  explicit ResultLog(const std::filesystem::path& folder);
+  enum class Start { afresh, after_last_whole_line };
+
+  explicit ResultLog(const std::filesystem::path& folder, Start start = Start::afresh);
+  /// The line outlasts this process once this returns. After one failure every later call fails,
+  /// so that only the last line can be torn.
   void append(const Result& result);
+  /// Makes the lines outlast the machine too, before run.json says that they are all there.
+  void sync();
 
  private:
   std::filesystem::path path_;
-  std::ofstream file_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
+  int error_ = 0;
 };
 
-/// Reads line by line, so that memory does not grow with the run.
+/// Reads line by line, so that memory does not grow with the run. Passes over the torn last line
+/// of a run that was cut off.
 void for_each_result(const std::filesystem::path& folder,
                      const std::function<void(const Result&)>& visit);
 

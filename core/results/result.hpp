@@ -36,6 +36,31 @@ struct WrongElement {
   double allowed = 0;
 };
 
+/// The errors of a whole tensor, coarsely. Each cell stands for a block of elements.
+struct ErrorMap {
+  bool empty() const { return cells.empty(); }
+
+  std::vector<int64_t> shape;
+  /// The elements of one block along each axis.
+  std::vector<int64_t> block;
+  /// Row-major, a digit for the worst of each block. Error over allowance is at most: 0 a
+  /// hundredth, 1 a half, 2 one, 3 ten, 4 a thousand. 5 is more, or wrong where nothing is allowed.
+  std::string cells;
+};
+
+/// A few rows and columns of the last two axes, around the worst element.
+struct Excerpt {
+  bool empty() const { return got.empty(); }
+
+  /// The coordinates of its first element.
+  std::vector<int64_t> from;
+  int64_t columns = 0;
+  std::vector<std::string> expected;
+  std::vector<std::string> got;
+  /// A digit for each, as in ErrorMap.
+  std::string levels;
+};
+
 /// One thing that is wrong with one tensor.
 struct Fault {
   /// values, unwritten, shape, dtype, lod, filler, out_of_bounds or input_changed
@@ -48,6 +73,8 @@ struct Fault {
   std::vector<WrongElement> worst;
   /// What the pattern of the errors points to, such as "only the last 3 columns".
   std::vector<std::string> diagnosis;
+  ErrorMap map;
+  Excerpt excerpt;
 };
 
 /// The tensor, the message and the diagnosis, on one line.
@@ -65,18 +92,16 @@ struct Excuse {
 
 /// One of the times that a case with a finding was run.
 struct Sighting {
-  /// first, alone (in a fresh worker), after (its predecessor, in a fresh worker) or again (in the
-  /// same worker)
+  /// first, alone (in a fresh worker) or after (its predecessor, in a fresh worker)
   std::string how;
   Verdict verdict = Verdict::pass;
   /// Left out where the result's own message says the same.
   std::string message;
 };
 
-/// What a worker ran just before a case.
+/// What a worker ran just before a case. It may be the same case, at another precision.
 struct Predecessor {
   std::string case_name;
-  std::string precision;
   std::string file;
 };
 
@@ -111,7 +136,8 @@ struct Result {
 
   /// Whether the case asks for gradients.
   bool has_gradients = false;
-  /// Where it stopped, if it did not pass: "forward" or "backward", and in a graph the node.
+  /// Where it stopped, if it did not pass: "forward", "backward" or "fused", and in a graph the
+  /// node.
   std::string stage;
   std::optional<int64_t> node;
   /// Whether the backend inferred every output's shape itself.
@@ -130,6 +156,10 @@ struct Result {
   /// The end of what the plugin printed during this case.
   std::string log;
   std::string rerun;
+  /// The standalone case that --save-failures wrote.
+  std::string saved;
+  /// Each loss of the link or the device after which the case was started again.
+  std::vector<std::string> interruptions;
 
   /// Empty unless it was a finding, and was run again.
   std::vector<Sighting> runs;

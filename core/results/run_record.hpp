@@ -46,9 +46,11 @@ struct KnownFinding {
   /// Never empty.
   std::vector<Verdict> verdicts;
   Excuse excuse;
-  /// "file:line:column"
+  /// "file:line"
   std::string place;
 };
+
+inline constexpr int most_shards = 10'000;
 
 struct Shard {
   /// From 0.
@@ -71,8 +73,6 @@ struct RunRecord {
   std::vector<std::string> warnings;
   double seconds = 0;
   bool complete = false;
-
-  // Folders of earlier versions lack the rest.
 
   /// The options that left cases out, such as "--op Conv".
   std::vector<std::string> selection;

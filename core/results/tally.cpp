@@ -42,6 +42,14 @@ void Counts::add(const Result& result) {
     ++known_.at(static_cast<size_t>(result.verdict));
 }
 
+Counts& Counts::operator+=(const Counts& other) {
+  for (size_t i = 0; i < counts_.size(); ++i) {
+    counts_.at(i) += other.counts_.at(i);
+    known_.at(i) += other.known_.at(i);
+  }
+  return *this;
+}
+
 int64_t Counts::known() const { return std::accumulate(known_.begin(), known_.end(), int64_t{0}); }
 
 int64_t Counts::findings() const {

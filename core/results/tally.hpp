@@ -16,6 +16,7 @@ class Counts {
   void add(Verdict verdict) { ++counts_.at(static_cast<size_t>(verdict)); }
   /// Also notes whether it is a known finding.
   void add(const Result& result);
+  Counts& operator+=(const Counts& other);
   /// Known findings included.
   int64_t operator[](Verdict verdict) const { return counts_.at(static_cast<size_t>(verdict)); }
   int64_t findings() const;

@@ -43,10 +43,12 @@ bool answers(const wire::Reply& reply, const wire::Request& request) {
 
 const wire::PluginInfo& Backend::start() {
   if (process_ && process_->is_running()) return info_;
-  process_ = std::make_unique<WorkerProcess>(setup_.worker_command);
+  process_ = std::make_unique<WorkerProcess>(setup_.worker);
+  setup_.open.is_supervised = setup_.worker.kind == WorkerCommand::Kind::launched;
   try {
     const Bytes answer = process_->exchange(wire::encode(setup_.open), setup_.start_limit);
     info_ = wire::decode<wire::PluginInfo>(answer);
+    setup_.open.wants_hash = false;
   } catch (const std::runtime_error& error) {
     const std::string log = process_->take_log();
     info_ = {wire::OpenStatus::failed, std::string(error.what()) +
@@ -57,6 +59,10 @@ const wire::PluginInfo& Backend::start() {
   return info_;
 }
 
+void Backend::pause() {
+  if (process_) process_->pause();
+}
+
 wire::Reply Backend::execute(const wire::Request& request, Seconds time_limit) {
   const Bytes payload = process_->exchange(wire::encode(request), time_limit);
   try {
@@ -64,7 +70,9 @@ wire::Reply Backend::execute(const wire::Request& request, Seconds time_limit) {
     if (!answers(reply, request)) throw wire::ProtocolError("it does not fit the request");
     // What else it overwrote is unknown, and must not be held against the next case.
     if (!reply.damage.empty()) process_->kill();
-    return reply;
+    if (reply.status != wire::CallStatus::device_lost) return reply;
+    process_->kill();
+    throw Interruption("the device was lost: " + reply.reason);
   } catch (const wire::ProtocolError& error) {
     process_->kill();
     throw WorkerLost(std::string("the worker's answer is corrupt: ") + error.what());

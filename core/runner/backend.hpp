@@ -11,7 +11,7 @@
 namespace opconform {
 
 struct BackendSetup {
-  std::vector<std::string> worker_command;
+  WorkerCommand worker;
   wire::Open open;
   /// For loading and opening the plugin, which no case is charged for.
   Seconds start_limit{30};
@@ -25,8 +25,12 @@ class Backend {
   /// Starts the worker unless it is running, and gives what the plugin said of itself. A worker
   /// that is lost on the way shows as the status `failed`.
   const wire::PluginInfo& start();
+  /// The next `start` gives a fresh worker.
+  void stop() { process_.reset(); }
+  /// Until the next `execute`.
+  void pause();
 
-  /// After a `start` that gave `ready`. Throws WorkerLost.
+  /// After a `start` that gave `ready`. Throws WorkerLost or Interruption.
   wire::Reply execute(const wire::Request& request, Seconds time_limit);
 
   std::string take_log() { return process_ ? process_->take_log() : ""; }

@@ -40,6 +40,9 @@ std::optional<std::string> undeclared_need(const wire::PluginInfo& plugin,
   for (const auto& output : request.outputs) {
     if (output && !need) need = undeclared_type(plugin, *output);
   }
+  for (const TensorType& type : request.inner_tensors) {
+    if (!need) need = undeclared_type(plugin, type);
+  }
   return need ? std::optional("the plugin does not declare " + *need) : std::nullopt;
 }
 

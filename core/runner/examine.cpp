@@ -4,6 +4,7 @@
 
 #include "core/ops/evaluate.hpp"
 #include "core/runner/declarations.hpp"
+#include "core/runner/fused.hpp"
 #include "core/runner/labels.hpp"
 #include "core/runner/node_judge.hpp"
 #include "core/runner/rehearsal.hpp"
@@ -35,12 +36,10 @@ class Examination : public Stepper {
         time_limit_(time_limit),
         time_left_(time_limit) {}
 
-  Result run() {
+  Examined run() && {
     result_.shapes_checked = true;
     try {
-      walk();
-      // A rule judges only the end of a walk, which has followed the first run of each node.
-      while (has_rule() && ++followed_run_ < most_runs_) walk();
+      trial_.spec().is_graph&& plugin_.fuses ? walk_and_fuse() : walk_each_run();
       result_.stage.clear();
       result_.node.reset();
       if (assessment_.inconclusive) conclude(Verdict::inconclusive, *assessment_.inconclusive);
@@ -51,7 +50,7 @@ class Examination : public Stepper {
     }
     result_.faults = std::move(assessment_.faults);
     result_.allowance_used = assessment_.allowance_used;
-    return std::move(result_);
+    return {std::move(result_), std::move(got_), digest_};
   }
 
   Operands forward(size_t node, const Operands& inputs) override {
@@ -68,11 +67,47 @@ class Examination : public Stepper {
     return perform(node, step, call, &operands.output_gradients);
   }
 
-  /// Of every byte that the backend gave.
-  uint64_t digest() const { return digest_; }
-
  private:
   bool has_rule() const { return !trial_.instance().tolerance().is_derived(); }
+
+  void walk_each_run() {
+    walk();
+    // A rule judges only the end of a walk, which has followed the first run of each node.
+    while (has_rule() && ++followed_run_ < most_runs_) walk();
+  }
+
+  // Stepping comes first, since it says which node is wrong. Either way may be declined.
+  void walk_and_fuse() {
+    try {
+      walk_each_run();
+    } catch (const Stop& stop) {
+      if (stop.verdict != Verdict::unsupported || trial_.spec().has_gradients()) throw;
+      result_.shapes_checked = false;
+      return fuse(nullptr);
+    }
+    try {
+      const WireValues stepped = got_.values;
+      fuse(&stepped);
+    } catch (const Stop& stop) {
+      if (stop.verdict != Verdict::unsupported) throw;
+    }
+  }
+
+  void fuse(const WireValues* stepped) {
+    result_.stage = "fused";
+    result_.node.reset();
+    const FusedGraph graph(trial_);
+    const std::string note =
+        stepped != nullptr ? "only when the graph is compiled as a whole; each node is right" : "";
+    const wire::Reply reply = send(graph.step());
+    record({raw_faults(graph.step(), reply)}, note);
+    note_runs(reply.runs);
+    for (const wire::Run& run : reply.runs) {
+      const Operands got = unpack_outputs(graph.step(), run.outputs);
+      got_.values = graph.on_wires(got);
+      record(graph.judge(got, stepped, plugin_), note);
+    }
+  }
 
   void walk() {
     const Instance& instance = trial_.instance();
@@ -81,6 +116,7 @@ class Examination : public Stepper {
     if (!trial_.spec().has_gradients()) return;
     pass.gradients = run_backward(instance.nodes(), pass.values, trial_.incoming_gradients(),
                                   instance.wanted_gradients(), *this);
+    got_.gradients = pass.gradients;
     if (has_rule()) apply_rule(pass, true);
   }
 
@@ -102,14 +138,20 @@ class Examination : public Stepper {
                    const Operands* incoming) {
     const wire::Reply reply = send(step);
     if (incoming == nullptr && reply.inferred.empty()) result_.shapes_checked = false;
-    record({raw_faults(step, reply)},
-           reply.damage.empty() ? "" : circumstances(step, reply.last_attempt));
+    const auto unpack_run = [&](const wire::Run& run) {
+      return keep(node, incoming != nullptr, unpack_outputs(step, run.outputs));
+    };
+    if (std::vector<Fault> faults = raw_faults(step, reply); !faults.empty()) {
+      if (reply.damage.empty() && !reply.runs.empty()) unpack_run(reply.runs.front());
+      record({std::move(faults)},
+             reply.damage.empty() ? "" : circumstances(step, reply.last_attempt));
+    }
     note_runs(reply.runs);
 
     const wire::Run& followed = reply.runs[std::min(followed_run_, reply.runs.size() - 1)];
     if (&followed != &reply.runs.front())
       followed_circumstances_ = circumstances(step, followed.attempt);
-    Operands got = unpack_outputs(step, followed.outputs);
+    Operands got = unpack_run(followed);
     if (!call || (has_rule() && !trial_.spec().is_graph)) return got;
 
     const NodeJudge judge(trial_.oracle(), node, *call, incoming, plugin_);
@@ -123,10 +165,16 @@ class Examination : public Stepper {
     }
     record(std::move(assessment), first_run_note(reply.runs));
     for (const wire::Run& run : std::span(reply.runs).subspan(1)) {
-      record(judge.judge(unpack_outputs(step, run.outputs), step.output_labels),
-             circumstances(step, run.attempt));
+      record(judge.judge(unpack_run(run), step.output_labels), circumstances(step, run.attempt));
     }
-    return got;
+    return keep(node, incoming != nullptr, std::move(got));
+  }
+
+  Operands keep(size_t node, bool is_backward, Operands tensors) {
+    for (size_t i = 0; !is_backward && i < tensors.size(); ++i)
+      got_.values.set({node, i}, tensors[i]);
+    if (is_backward && !trial_.spec().is_graph) got_.gradients = tensors;
+    return tensors;
   }
 
   void note_runs(const std::vector<wire::Run>& runs) {
@@ -174,6 +222,7 @@ class Examination : public Stepper {
   // Where the walk stands, as the start of a message.
   std::string context() const {
     const std::string node = result_.node ? node_label(trial_.spec(), *result_.node) : "";
+    if (result_.stage == "fused") return "in the whole graph: ";
     if (result_.stage != "backward") return node.empty() ? "" : node + ": ";
     return node.empty() ? "in the gradient: " : "in the gradient of " + node + ": ";
   }
@@ -201,6 +250,7 @@ class Examination : public Stepper {
   Seconds time_left_;
   Result result_;
   Assessment assessment_;
+  Pass got_;
   uint64_t digest_ = 0;
   size_t most_runs_ = 1;
   size_t followed_run_ = 0;
@@ -210,46 +260,14 @@ class Examination : public Stepper {
   std::optional<int64_t> stray_node_;
 };
 
-struct Outing {
-  Result result;
-  uint64_t digest = 0;
-};
-
-Outing examine_once(Trial& trial, Backend& backend, Seconds time_limit) {
-  const wire::PluginInfo& plugin = backend.start();
-  if (plugin.status != wire::OpenStatus::ready) {
-    return {
-        {.verdict = Verdict::error, .message = "the plugin did not start again: " + plugin.reason}};
-  }
-  backend.take_log();
-  Examination examination(trial, backend, plugin, time_limit);
-  Result result = examination.run();
-  if (is_finding(result.verdict)) result.log = backend.take_log();
-  return {std::move(result), examination.digest()};
-}
-
-Result as_flaky(Result first, Result other, int run) {
-  const std::string change = fmt::format("{} on run 1 and {} on run {}: ", name_of(first.verdict),
-                                         name_of(other.verdict), run);
-  Result flaky = is_finding(first.verdict) || other.verdict == Verdict::pass ? std::move(first)
-                                                                             : std::move(other);
-  flaky.verdict = Verdict::flaky;
-  flaky.message.insert(0, change);
-  return flaky;
-}
-
 }  // namespace
 
-Result examine(Trial& trial, Backend& backend, Seconds time_limit, int repeats) {
-  Outing first = examine_once(trial, backend, time_limit);
-  for (int run = 2; run <= repeats; ++run) {
-    Outing again = examine_once(trial, backend, time_limit);
-    if (again.result.verdict != first.result.verdict) {
-      return as_flaky(std::move(first.result), std::move(again.result), run);
-    }
-    first.result.varies = first.result.varies || again.digest != first.digest;
-  }
-  return std::move(first.result);
+Examined examine(Trial& trial, Backend& backend, const wire::PluginInfo& plugin,
+                 Seconds time_limit) {
+  backend.take_log();
+  Examined examined = Examination(trial, backend, plugin, time_limit).run();
+  if (is_finding(examined.result.verdict)) examined.result.log = backend.take_log();
+  return examined;
 }
 
 }  // namespace opconform

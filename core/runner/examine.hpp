@@ -7,9 +7,19 @@
 
 namespace opconform {
 
-/// Sets the verdict and its evidence, and leaves the fields that identify the result to the caller.
-/// The time limit covers all the backend's calls, and nothing that the host does between them.
-/// With several `repeats`, a verdict that changes among them is `flaky`.
-Result examine(Trial& trial, Backend& backend, Seconds time_limit, int repeats = 1);
+struct Examined {
+  /// It has the verdict and its evidence. The fields that identify it are left to the caller.
+  Result result;
+  /// What the backend gave for each node, up to and including a failure. Gradients are there only
+  /// for a single op, or once the whole graph has been walked.
+  Pass got;
+  /// Of every byte that the backend gave.
+  uint64_t digest = 0;
+};
+
+/// The backend has started, and said `plugin` of itself. The time limit covers all its calls, and
+/// nothing that the host does between them. Throws Interruption.
+Examined examine(Trial& trial, Backend& backend, const wire::PluginInfo& plugin,
+                 Seconds time_limit);
 
 }  // namespace opconform

@@ -8,6 +8,7 @@ Call Oracle::call(size_t node, const Operands& inputs) const {
   const Node& spec = instance_.nodes()[node];
   Call checked = check_call(*spec.definition, spec.attributes, inputs, spec.listed_outputs);
   checked.arithmetic.sums = instance_.spec().sum_bound();
+  if (arithmetic_of_) checked.arithmetic = arithmetic_of_(checked);
   return checked;
 }
 

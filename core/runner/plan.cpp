@@ -34,10 +34,21 @@ class Planner {
 
  private:
   static constexpr size_t bytes_kept_parsed = size_t{4} << 20U;
+  // Longer chains would leave small runs with fewer than there are jobs or shards.
+  static constexpr int longest_chain = 8;
+
+  // Chains are dealt round the shards from a start that the file's first case decides. So shards
+  // are even within each file, and a change to one file moves no case of another.
+  struct Chain {
+    uint64_t number = 0;
+    int length = 0;
+    std::vector<std::string> ops;
+  };
 
   void add_file(size_t index) {
     const auto parsed = std::make_shared<const CaseFile>(CaseFile::open(paths_[index]));
     Plan::File file{paths_[index], hash_bytes(parsed->text())};
+    chain_.reset();
     for (uint32_t entry = 0; entry < parsed->entry_count(); ++entry) {
       try {
         add_entry(parsed->entry(entry), entry, index, file);
@@ -45,11 +56,11 @@ class Planner {
         refuse({parsed->entry_name(entry)}, index, error.what());
       }
     }
+    if (chain_) plan_.hash += file.hash;  // A sum, as the order of the paths does not matter.
     if (file.cases.empty()) return;
     bytes_seen_ += parsed->text().size();
     if (bytes_seen_ <= bytes_kept_parsed) file.parsed = parsed;
     plan_.case_count += std::ssize(file.cases);
-    plan_.hash = hash_bytes(parsed->text(), plan_.hash);
     plan_.files.push_back(std::move(file));
   }
 
@@ -58,9 +69,10 @@ class Planner {
     for (uint32_t combination = 0; combination < entry.count(); ++combination) {
       const CaseOutline outline = entry.outline(combination);
       if (!selection_.takes(outline)) continue;
-      const auto [first, is_new] = file_by_name_.emplace(hash_bytes(outline.name), file_index);
+      const uint64_t name_hash = hash_bytes(outline.name);
+      const auto [first, is_new] = file_by_name_.emplace(name_hash, file_index);
       if (is_new) {
-        file.cases.push_back({entry_index, combination});
+        add_case({entry_index, combination}, outline, name_hash, file);
         continue;
       }
       refuse(outline, file_index,
@@ -69,7 +81,21 @@ class Planner {
     }
   }
 
+  void add_case(Plan::Position position, const CaseOutline& outline, uint64_t name_hash,
+                Plan::File& file) {
+    ++plan_.whole_case_count;
+    plan_.names_hash += name_hash;
+    if (!chain_ || chain_->length == longest_chain || chain_->ops != outline.ops) {
+      chain_ = Chain{chain_ ? chain_->number + 1 : name_hash >> 1U, 0, outline.ops};
+      position.starts_chain = 1;
+    }
+    ++chain_->length;
+    if (static_cast<int>(chain_->number % selection_.shard_count) == selection_.shard_index)
+      file.cases.push_back(position);
+  }
+
   void refuse(const CaseOutline& outline, size_t file_index, std::string message) {
+    if (selection_.shard_index != 0) return;  // Every shard finds it, and one reports it.
     Result& result = plan_.invalid.emplace_back(result_for(outline, paths_[file_index]));
     result.verdict = Verdict::invalid;
     result.message = std::move(message);
@@ -80,6 +106,7 @@ class Planner {
   Plan plan_;
   std::unordered_map<uint64_t, size_t> file_by_name_;
   size_t bytes_seen_ = 0;
+  std::optional<Chain> chain_;
 };
 
 struct Batch {
@@ -88,16 +115,23 @@ struct Batch {
   std::span<const Plan::Position> cases;
 };
 
+struct OpenEntry {
+  const Plan::File* file = nullptr;
+  uint32_t index = 0;
+  std::shared_ptr<const CaseEntry> entry;
+};
+
 class BatchSource {
  public:
-  BatchSource(const Plan& plan, int jobs)
-      : plan_(plan), batch_size_(std::clamp<int64_t>(plan.case_count / (16 * jobs), 1, 16)) {}
+  explicit BatchSource(const Plan& plan) : plan_(plan) {}
 
-  /// One without a file when there are no more.
+  /// One chain. It has no file when there are no more.
   Batch next() {
     if (rest_.cases.empty() && !open_next_file()) return {};
     Batch batch = rest_;
-    batch.cases = rest_.cases.first(std::min(batch_size_, rest_.cases.size()));
+    size_t length = 1;
+    while (length < rest_.cases.size() && rest_.cases[length].starts_chain == 0) ++length;
+    batch.cases = rest_.cases.first(length);
     rest_.cases = rest_.cases.subspan(batch.cases.size());
     return batch;
   }
@@ -116,7 +150,6 @@ class BatchSource {
   }
 
   const Plan& plan_;
-  size_t batch_size_;
   size_t next_file_ = 0;
   Batch rest_;
 };
@@ -140,20 +173,22 @@ Result result_for(const CaseOutline& outline, const std::string& file) {
 
 void for_each_case(const Plan& plan, int jobs,
                    const std::function<void(int, const PlannedCase&)>& visit) {
-  BatchSource source(plan, jobs);
+  BatchSource source(plan);
+  // Reading an entry may mean finding a covering array, so each job keeps its last.
+  std::vector<OpenEntry> open(jobs);
   const auto take = [&](tbb::flow_control& flow) {
     Batch batch = source.next();
     if (batch.file == nullptr) flow.stop();
     return batch;
   };
   const auto run = [&](const Batch& batch) {
-    std::optional<CaseEntry> entry;
-    uint32_t entry_index = 0;
+    const int job = tbb::this_task_arena::current_thread_index();
     for (const Plan::Position& position : batch.cases) {
-      if (!entry || entry_index != position.entry) entry = batch.parsed->entry(position.entry);
-      entry_index = position.entry;
-      visit(tbb::this_task_arena::current_thread_index(),
-            {*entry, position.combination, batch.file->path});
+      if (open[job].file != batch.file || open[job].index != position.entry) {
+        open[job] = {batch.file, position.entry,
+                     std::make_shared<const CaseEntry>(batch.parsed->entry(position.entry))};
+      }
+      visit(job, {open[job].entry, position.combination, batch.file->path});
     }
   };
   // Threads mostly wait for their workers, so there may be more of them than cores.

@@ -15,7 +15,10 @@ namespace opconform {
 struct Plan {
   struct Position {
     uint32_t entry = 0;
-    uint32_t combination = 0;
+    uint32_t combination : 31 = 0;
+    /// A chain is a few neighbours with the same ops. They follow each other in one worker, where
+    /// what a backend wrongly keeps of one shows in the next.
+    uint32_t starts_chain : 1 = 0;
   };
   struct File {
     std::string path;
@@ -27,6 +30,9 @@ struct Plan {
 
   std::vector<File> files;
   int64_t case_count = 0;
+  /// These three are of all the shards together.
+  int64_t whole_case_count = 0;
+  uint64_t names_hash = 0;
   /// Of the text of every file with a selected case.
   uint64_t hash = 0;
   /// One result for each file or entry that cannot be read, and each repeated name.
@@ -40,12 +46,16 @@ Plan make_plan(const std::vector<std::string>& paths, const Selection& selection
 Result result_for(const CaseOutline& outline, const std::string& file);
 
 struct PlannedCase {
-  const CaseEntry& entry;
-  int64_t combination;
-  const std::string& file;
+  CaseOutline outline() const { return entry->outline(combination); }
+  /// Throws CaseError.
+  Case read() const { return entry->read(combination); }
+
+  std::shared_ptr<const CaseEntry> entry;
+  int64_t combination = 0;
+  std::string file;
 };
 
-/// Calls visit(thread number below `jobs`, case) for each case. Neighbouring cases go to one
+/// Calls visit(thread number below `jobs`, case) for each case. Each chain goes to one
 /// thread, in order. Throws std::runtime_error if a file has changed since the plan was made.
 void for_each_case(const Plan& plan, int jobs,
                    const std::function<void(int, const PlannedCase&)>& visit);

@@ -87,12 +87,13 @@ class ReferenceStepper : public Stepper {
 
   TensorPtr hand_over(const ExpectationPtr& expectation, size_t i) {
     const Expected& expected = (*expectation)[i];
-    if (handover_ == Handover::unrounded || !expected.values().is_floating()) {
-      return {expectation, &expected.values()};
-    }
+    const bool is_as_it_is = !expected.values().is_floating() &&
+                             (handover_ != Handover::noisy || expected.leeway().empty());
+    if (handover_ == Handover::unrounded || is_as_it_is) return {expectation, &expected.values()};
     Tensor tensor = expected.values();
     if (handover_ == Handover::rounded) tensor.round();
-    if (handover_ == Handover::noisy) add_noise(expected, tensor);
+    if (handover_ == Handover::noisy && tensor.is_floating()) add_noise(expected, tensor);
+    if (handover_ == Handover::noisy) use_leeway(expected, tensor);
     if (handover_ == Handover::tainted) taint(expected, tensor);
     return share(std::move(tensor));
   }
@@ -104,6 +105,18 @@ class ReferenceStepper : public Stepper {
       if (!std::isfinite(tensor[i])) continue;
       const double reach = expected.allowance(i) + format.ulp(tensor[i]) / 2;
       tensor.set(i, tensor[i] + reach * noise_.uniform(-1, 1));
+    }
+  }
+
+  void use_leeway(const Expected& expected, Tensor& tensor) {
+    for (const Leeway& leeway : expected.leeway()) {
+      if (leeway.subgradient || noise_.uniform(0, 1) < 0.5) continue;
+      const double other = noise_.uniform(0, 1) < 0.5 ? leeway.low : leeway.high;
+      if (tensor.is_floating()) {
+        tensor.set(leeway.index, other);
+      } else if (std::abs(other) < 0x1p53) {
+        tensor.set_integer(leeway.index, static_cast<int64_t>(other));
+      }
     }
   }
 
@@ -136,14 +149,14 @@ void check_gradients_arrived(const Case& spec, const Pass& pass) {
 }
 
 // Eight times the rms deviation over 32 runs with noise of each node's allowance.
-std::vector<std::vector<double>> fused_allowances(const Instance& instance, const Pass& exact,
+std::vector<std::vector<double>> fused_allowances(const Oracle& source, const Pass& exact,
                                                   const std::vector<Wire>& wires) {
   constexpr int runs = 32;
   std::vector<std::vector<double>> allowances;
   allowances.reserve(wires.size());
   for (const Wire& wire : wires) allowances.emplace_back(exact.result(wire)->size());
   for (int run = 0; run < runs; ++run) {
-    Oracle oracle(instance);
+    Oracle oracle = source.fresh();
     const Pass noisy = reference_pass(oracle, Handover::noisy, &exact.incoming, run);
     for (size_t k = 0; k < wires.size(); ++k) {
       const Tensor& centre = *exact.result(wires[k]);
@@ -165,6 +178,10 @@ std::shared_ptr<const Expected> as_expected(const Tensor& values, const Tensor* 
   for (int64_t i = 0; i < values.size(); ++i) {
     if (!values.is_floating()) {
       expected->copy(i, values, i);
+      if (allowances != nullptr && (*allowances)[i] > 0) {
+        const double reach = std::ceil((*allowances)[i]);
+        expected->also_accept(i, values[i] - reach, values[i] + reach);
+      }
       continue;
     }
     expected->set(i, {values[i], allowances != nullptr ? (*allowances)[i] : 0, nullptr});
@@ -192,7 +209,7 @@ void set_graph_references(Oracle& oracle, const Pass& pass, bool fused,
   wires.reserve(finals.size());
   for (const Final& final : finals) wires.push_back(final.wire);
   const auto allowances =
-      fused ? fused_allowances(instance, pass, wires) : std::vector<std::vector<double>>{};
+      fused ? fused_allowances(oracle, pass, wires) : std::vector<std::vector<double>>{};
   const Pass tainted = reference_pass(oracle, Handover::tainted, &pass.incoming);
   for (size_t k = 0; k < finals.size(); ++k) {
     const Wire& wire = wires[k];

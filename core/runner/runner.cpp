@@ -8,21 +8,12 @@
 #include <fmt/core.h>
 #include <tbb/info.h>
 
+#include "core/runner/case_trials.hpp"
 #include "core/runner/declarations.hpp"
-#include "core/runner/examine.hpp"
 #include "core/runner/traits.hpp"
-#include "core/tensor/hash.hpp"
 
 namespace opconform {
 namespace {
-
-std::string file_hash(const std::string& path) {
-  try {
-    return fmt::format("{:016x}", hash_bytes(read_file(path, size_t{4} << 30U)));
-  } catch (const std::runtime_error&) {
-    return "";  // The loader says what is wrong with the file.
-  }
-}
 
 PluginState state_of(wire::OpenStatus status) {
   constexpr std::array states{PluginState::ready, PluginState::no_device, PluginState::not_loaded,
@@ -33,7 +24,7 @@ PluginState state_of(wire::OpenStatus status) {
 PluginRecord record_of(const PluginChoice& choice, const wire::PluginInfo& info) {
   PluginRecord record{.label = choice.label,
                       .path = choice.path,
-                      .hash = file_hash(choice.path),
+                      .hash = info.hash ? fmt::format("{:016x}", *info.hash) : "",
                       .named = choice.named,
                       .state = state_of(info.status),
                       .reason = info.reason,
@@ -51,43 +42,125 @@ PluginRecord record_of(const PluginChoice& choice, const wire::PluginInfo& info)
   return record;
 }
 
-}  // namespace
-
-void make_trials(const PlannedCase& planned, const std::vector<Precision>& precisions,
-                 uint64_t seed, const CaseTrials& report) {
-  Case spec;
-  std::vector<Precision> own;
-  std::optional<Trial> trial;
-  try {
-    spec = planned.entry.read(planned.combination);
-    own = spec.run_precisions();
-    if (std::ranges::find_first_of(own, precisions) == own.end()) return;
-    trial.emplace(spec, own.front(), seed).check_typed_values();
-  } catch (const CaseError& error) {
-    return report.invalid(std::nullopt, error.what());
-  }
-  for (const Precision precision : own) {
-    if (std::ranges::count(precisions, precision) == 0) continue;
-    try {
-      if (precision != own.front()) trial.emplace(spec, precision, seed);
-      trial->check_rule_is_fair();
-    } catch (const CaseError& error) {
-      report.invalid(precision, error.what());
-      continue;
-    }
-    report.valid(*trial);
-  }
+Examined declined_for(const PluginRecord& unusable) {
+  return {{.verdict = Verdict::unsupported, .message = unusable.reason}};
 }
 
-Runner::Runner(RunSettings settings) : settings_(std::move(settings)), backends_(settings_.jobs) {
+}  // namespace
+
+/// One case at every precision on every plugin.
+class Runner::CaseRun {
+ public:
+  CaseRun(Runner& runner, int job, const PlannedCase& planned, const RunHooks& hooks)
+      : runner_(runner),
+        examiners_(runner.examiners_[job]),
+        planned_(planned),
+        hooks_(hooks),
+        identity_(result_for(planned.outline(), planned.file)) {}
+
+  void run() {
+    std::vector<Precision> precisions = runner_.settings_.precisions;
+    std::erase_if(precisions, [&](Precision precision) { return plugins_due(precision).empty(); });
+    if (!precisions.empty()) {
+      make_trials(planned_, precisions, runner_.settings_.seed,
+                  {[&](Trial& trial) { run_trial(trial); },
+                   [&](auto precision, const CaseError& error) { refuse(precision, error); }});
+    }
+    if (was_done_ && !has_run_) {
+      for (Examiner& examiner : examiners_) examiner.pass_over(planned_);
+    }
+  }
+
+ private:
+  Result identified(Result result, size_t plugin, Precision precision) const {
+    result.case_name = identity_.case_name;
+    result.op = identity_.op;
+    result.ops = identity_.ops;
+    result.file = identity_.file;
+    result.plugin = runner_.records_[plugin].label;
+    result.precision = name_of(precision);
+    return result;
+  }
+
+  std::vector<size_t> plugins_due(Precision precision) {
+    std::vector<size_t> due;
+    const std::scoped_lock lock(runner_.mutex_);
+    for (size_t i = 0; i < examiners_.size(); ++i) {
+      const bool is_done = hooks_.is_done(identified({}, i, precision));
+      was_done_ = was_done_ || is_done;
+      if (!is_done && !runner_.lost_.contains(i)) due.push_back(i);
+    }
+    return due;
+  }
+
+  void run_trial(Trial& trial) {
+    has_run_ = true;
+    const Precision precision = trial.instance().precision();
+    const std::vector<std::string> traits = traits_of(trial.oracle());
+    std::vector<Entrant> entrants;
+    for (const size_t i : plugins_due(precision)) {
+      std::optional<Examined> examined = examine(i, trial);
+      if (!examined) continue;
+      examined->result = identified(std::move(examined->result), i, precision);
+      examined->result.traits = traits;
+      examined->result.has_gradients = trial.spec().has_gradients();
+      if (!is_finding(examined->result.verdict)) examined->got = {};  // It may be gigabytes.
+      entrants.push_back({&examiners_[i].backend(), std::move(*examined)});
+    }
+    hooks_.on_trial(trial, entrants);
+    for (Entrant& entrant : entrants) report(std::move(entrant.examined.result));
+  }
+
+  std::optional<Examined> examine(size_t plugin, Trial& trial) try {
+    const PluginRecord& record = runner_.records_[plugin];
+    if (record.state != PluginState::ready) return declined_for(record);
+    return examiners_[plugin].examine_and_confirm(trial, planned_);
+  } catch (const PluginLost& lost) {
+    const std::scoped_lock lock(runner_.mutex_);
+    runner_.lost_.emplace(
+        plugin, fmt::format("plugin {} was lost at the case {}: {}", runner_.records_[plugin].label,
+                            identity_.case_name, lost.what()));
+    return std::nullopt;
+  }
+
+  void refuse(std::optional<Precision> precision, const CaseError& error) {
+    Result result = identity_;
+    result.verdict = Verdict::invalid;
+    result.message = error.what();
+    if (precision) {
+      for (const size_t i : plugins_due(*precision)) report(identified(result, i, *precision));
+    } else if (!hooks_.is_done(result)) {
+      report(result);
+    }
+  }
+
+  void report(Result result) {
+    const std::scoped_lock lock(runner_.mutex_);
+    hooks_.on_result(std::move(result));
+  }
+
+  Runner& runner_;
+  std::deque<Examiner>& examiners_;
+  const PlannedCase& planned_;
+  const RunHooks& hooks_;
+  Result identity_;
+  bool was_done_ = false;
+  bool has_run_ = false;
+};
+
+Runner::Runner(RunSettings settings)
+    : settings_(std::move(settings)), reset_(settings_.reset_command), examiners_(settings_.jobs) {
   const auto threads =
       static_cast<uint32_t>(std::max(tbb::info::default_concurrency() / settings_.jobs, 1));
-  for (std::vector<Backend>& of_job : backends_) {
+  for (std::deque<Examiner>& of_job : examiners_) {
     for (const PluginChoice& plugin : settings_.plugins) {
-      BackendSetup setup{settings_.worker_command,
-                         {.path = plugin.path, .options = plugin.options, .thread_hint = threads}};
+      BackendSetup setup{settings_.worker,
+                         {.path = plugin.path,
+                          .options = plugin.options,
+                          .thread_hint = threads,
+                          .wants_hash = &of_job == &examiners_.front()}};
       setup.start_limit = std::max(setup.start_limit, settings_.timeout);
-      of_job.emplace_back(std::move(setup));
+      of_job.emplace_back(std::move(setup), settings_, reset_);
     }
   }
   start_plugins();
@@ -95,8 +168,9 @@ Runner::Runner(RunSettings settings) : settings_(std::move(settings)), backends_
 
 void Runner::start_plugins() {
   std::vector<std::future<wire::PluginInfo>> starting;
-  for (Backend& backend : backends_.front()) {
-    starting.push_back(std::async(std::launch::async, [&backend] { return backend.start(); }));
+  for (Examiner& examiner : examiners_.front()) {
+    starting.push_back(
+        std::async(std::launch::async, [&examiner] { return examiner.backend().start(); }));
   }
   std::set<std::string> given;
   std::set<std::string> used;
@@ -115,48 +189,21 @@ void Runner::start_plugins() {
   }
 }
 
-void Runner::run(const Plan& plan, const ResultSink& on_result,
-                 const std::function<void()>& on_case) {
-  std::mutex mutex;
+std::vector<std::string> Runner::run(const Plan& plan, const RunHooks& hooks) {
   for_each_case(plan, settings_.jobs, [&](int job, const PlannedCase& planned) {
-    run_case(job, planned, [&](Result result) {
-      const std::scoped_lock lock(mutex);
-      on_result(std::move(result));
-    });
-    const std::scoped_lock lock(mutex);
-    on_case();
+    CaseRun(*this, job, planned, hooks).run();
+    const std::scoped_lock lock(mutex_);
+    hooks.on_case();
   });
+  std::vector<std::string> losses;
+  losses.reserve(lost_.size());
+  for (const auto& [plugin, loss] : lost_) losses.push_back(loss);
+  return losses;
 }
 
-void Runner::run_case(int job, const PlannedCase& planned, const ResultSink& on_result) {
-  const Result identity = result_for(planned.entry.outline(planned.combination), planned.file);
-  const auto add = [&](Result result, std::optional<size_t> plugin,
-                       std::optional<Precision> precision) {
-    result.case_name = identity.case_name;
-    result.op = identity.op;
-    result.ops = identity.ops;
-    result.file = identity.file;
-    if (plugin) result.plugin = records_[*plugin].label;
-    if (precision) result.precision = name_of(*precision);
-    on_result(std::move(result));
-  };
-  const auto valid = [&](Trial& trial) {
-    const std::vector<std::string> traits = traits_of(trial.oracle());
-    for (size_t i = 0; i < records_.size(); ++i) {
-      Result result{.verdict = Verdict::unsupported, .message = records_[i].reason};
-      if (records_[i].state == PluginState::ready)
-        result = examine(trial, backends_[job][i], settings_.timeout, settings_.repeats);
-      result.traits = traits;
-      result.has_gradients = trial.spec().has_gradients();
-      add(std::move(result), i, trial.instance().precision());
-    }
-  };
-  const auto invalid = [&](std::optional<Precision> precision, const std::string& message) {
-    const Result result{.verdict = Verdict::invalid, .message = message};
-    if (!precision) add(result, std::nullopt, std::nullopt);
-    for (size_t i = 0; precision && i < records_.size(); ++i) add(result, i, precision);
-  };
-  make_trials(planned, settings_.precisions, settings_.seed, {valid, invalid});
+Examined Runner::examine(int job, size_t plugin, Trial& trial, Seconds time_limit) {
+  if (records_[plugin].state != PluginState::ready) return declined_for(records_[plugin]);
+  return examiners_[job][plugin].examine(trial, time_limit);
 }
 
 }  // namespace opconform

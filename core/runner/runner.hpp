@@ -1,49 +1,33 @@
 // Running a plan on plugins.
 #pragma once
 
+#include <deque>
 #include <functional>
+#include <map>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "core/results/run_record.hpp"
-#include "core/runner/backend.hpp"
-#include "core/runner/plan.hpp"
-#include "core/runner/trial.hpp"
+#include "core/runner/examiner.hpp"
 
 namespace opconform {
 
-struct PluginChoice {
-  std::string label;
-  std::string path;
-  std::vector<wire::Option> options;
-  /// Asked for, and not taken by default.
-  bool named = false;
+/// One plugin's part in a trial.
+struct Entrant {
+  Backend* backend = nullptr;
+  Examined examined;
 };
 
-struct RunSettings {
-  std::vector<PluginChoice> plugins;
-  std::vector<Precision> precisions{all_precisions.begin(), all_precisions.end()};
-  std::vector<std::string> worker_command;
-  int jobs = 1;
-  Seconds timeout{60};
-  uint64_t seed = 0;
-  int repeats = 1;
+struct RunHooks {
+  /// These two are never called from two threads at once.
+  std::function<void(Result)> on_result;
+  std::function<void()> on_case = [] {};
+  /// May add to the results of a trial, before they are reported.
+  std::function<void(Trial&, std::span<Entrant>)> on_trial = [](auto&&...) {};
+  /// Whether an earlier run has already given this result. Its verdict is not set yet.
+  std::function<bool(const Result&)> is_done = [](const Result& /*result*/) { return false; };
 };
-
-/// What became of one case at the selected precisions.
-struct CaseTrials {
-  /// Called for each precision at which the case is valid.
-  std::function<void(Trial&)> valid;
-  /// Called once without a precision if the whole case is invalid, else once for each precision at
-  /// which it is.
-  std::function<void(std::optional<Precision>, const std::string& message)> invalid;
-};
-
-/// Reads and checks a case. `check` does only this; `run` goes on to the plugins in `valid`.
-void make_trials(const PlannedCase& planned, const std::vector<Precision>& precisions,
-                 uint64_t seed, const CaseTrials& report);
-
-using ResultSink = std::function<void(Result)>;
 
 /// Each job has its own worker for each plugin, and keeps it from case to case.
 class Runner {
@@ -55,18 +39,28 @@ class Runner {
   /// Plugins that cannot be used, and options that no plugin took.
   const std::vector<std::string>& warnings() const { return warnings_; }
 
-  /// Reports each result and each case as it finishes, never from two threads at once.
-  void run(const Plan& plan, const ResultSink& on_result, const std::function<void()>& on_case);
+  /// Gives a sentence for each plugin that was lost on the way. The rest of its results are
+  /// missing.
+  std::vector<std::string> run(const Plan& plan, const RunHooks& hooks);
+
+  /// One trial on the worker that this job has for the plugin. Jobs may call it at the same time.
+  /// Throws PluginLost.
+  Examined examine(int job, size_t plugin, Trial& trial, Seconds time_limit);
 
  private:
+  class CaseRun;
+
   void start_plugins();
-  void run_case(int job, const PlannedCase& planned, const ResultSink& on_result);
 
   RunSettings settings_;
+  Reset reset_;
   /// By job, and then by plugin.
-  std::vector<std::vector<Backend>> backends_;
+  std::vector<std::deque<Examiner>> examiners_;
   std::vector<PluginRecord> records_;
   std::vector<std::string> warnings_;
+  /// Guards `lost_` and the hooks.
+  std::mutex mutex_;
+  std::map<size_t, std::string> lost_;
 };
 
 }  // namespace opconform

@@ -2,15 +2,12 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "core/cases/case_file.hpp"
+#include "core/results/glob.hpp"
 
 namespace opconform {
-
-/// `*` is any text, slashes included, and `?` is one byte. Nothing else is special.
-bool matches_glob(std::string_view pattern, std::string_view text);
 
 /// A case must match some entry of each list that is not empty, and no skipped tag.
 struct Selection {
@@ -22,6 +19,9 @@ struct Selection {
   std::vector<std::string> ops;
   std::vector<std::string> tags;
   std::vector<std::string> skipped_tags;
+  /// The plan applies these two, to whole chains of the cases that are taken.
+  int shard_index = 0;
+  int shard_count = 1;
 };
 
 }  // namespace opconform

@@ -1,23 +1,20 @@
 #include "core/runner/worker_process.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
-#include <system_error>
 #include <thread>
 #include <utility>
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/wire/frame.hpp"
-#include "core/wire/messages.hpp"
 
 namespace opconform {
 namespace {
@@ -25,94 +22,68 @@ namespace {
 constexpr size_t log_limit = 4096;
 // A child of the plugin may keep the stream open after the worker has died, so we look this often.
 constexpr int liveness_interval_ms = 100;
-
-struct Ends {
-  Descriptor ours;
-  Descriptor theirs;
-};
-
-// Sockets, because writing to one whose reader is dead can be told not to raise SIGPIPE.
-Ends make_stream() {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot connect to a worker");
-  }
-  fcntl(ends[0], F_SETFL, O_NONBLOCK);
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
-}
-
-// A real pipe, since plugins open /dev/stdout and /dev/stderr, which a socket does not allow.
-Ends make_log_pipe() {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot connect to a worker");
-  }
-  fcntl(ends[0], F_SETFL, O_NONBLOCK);
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
-}
-
-pid_t spawn(std::vector<std::string> command, const std::array<int, 3>& standard_streams) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  for (int i = 0; i < 3; ++i) posix_spawn_file_actions_adddup2(&actions, standard_streams.at(i), i);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  pid_t pid = -1;
-  const int error =
-      posix_spawnp(&pid, arguments[0], &actions, &attributes, arguments.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0)
-    throw std::system_error(error, std::generic_category(), "cannot start " + command[0]);
-  return pid;
-}
+constexpr Seconds longest_heartbeat_gap{3};
+constexpr Seconds time_to_debug = std::chrono::hours(24 * 365);
 
 bool would_block() { return errno == EAGAIN || errno == EINTR; }
 
+wire::Death death_of(int status) {
+  return WIFSIGNALED(status) ? wire::Death{WTERMSIG(status)} : wire::Death{0, WEXITSTATUS(status)};
+}
+
+WorkerLost loss_by(const wire::Death& death, std::string_view who = "the worker") {
+  if (death.signal == 0) {
+    return {fmt::format("{} exited with code {}", who, death.exit_code),
+            {.exit_code = death.exit_code}};
+  }
+  const char* abbreviation = sigabbrev_np(death.signal);
+  const std::string name =
+      abbreviation ? fmt::format("SIG{}", abbreviation) : std::to_string(death.signal);
+  return {fmt::format("{} died of {} ({})", who, name, strsignal(death.signal)), {.signal = name}};
+}
+
 }  // namespace
 
-Descriptor::Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-
-Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
-  std::swap(number_, other.number_);
-  return *this;
-}
-
-Descriptor::~Descriptor() {
-  if (number_ >= 0) close(number_);
-}
-
-WorkerProcess::WorkerProcess(const std::vector<std::string>& command) {
+WorkerProcess::WorkerProcess(const WorkerCommand& command) : kind_(command.kind) {
   Ends requests = make_stream();
   Ends replies = make_stream();
-  Ends log = make_log_pipe();
-  pid_ = spawn(command, {requests.theirs.get(), replies.theirs.get(), log.theirs.get()});
+  if (kind_ == Kind::debugged) {
+    pid_ = spawn(command.words, {{requests.theirs.get(), 3}, {replies.theirs.get(), 4}}, false);
+  } else {
+    Ends log = make_log_pipe();
+    pid_ = spawn(command.words,
+                 {{requests.theirs.get(), STDIN_FILENO},
+                  {replies.theirs.get(), STDOUT_FILENO},
+                  {log.theirs.get(), STDERR_FILENO}},
+                 true);
+    log_pipe_ = std::move(log.ours);
+  }
   requests_ = std::move(requests.ours);
   replies_ = std::move(replies.ours);
-  log_pipe_ = std::move(log.ours);
 }
 
 WorkerProcess::~WorkerProcess() {
   if (pid_ < 0) return;
+  resume();
   const Bytes goodbye = wire::empty_frame();
   if (send(requests_.get(), goodbye.data(), goodbye.size(), MSG_NOSIGNAL) > 0)
-    wait_for_exit(Seconds(2));
+    wait_for_exit(kind_ == Kind::debugged ? time_to_debug : Seconds(2));
   kill();
 }
 
-Bytes WorkerProcess::exchange(const Bytes& frame, Seconds time_limit) {
-  try {
-    return converse(frame, Clock::now() + std::chrono::duration_cast<Clock::duration>(time_limit));
-  } catch (const wire::ProtocolError& error) {
-    kill();
-    throw WorkerLost(std::string("the worker's answer is corrupt: ") + error.what());
-  }
+Bytes WorkerProcess::exchange(const Bytes& frame, Seconds time_limit) try {
+  resume();
+  if (kind_ == Kind::debugged) time_limit = time_to_debug;
+  Bytes payload =
+      converse(frame, Clock::now() + std::chrono::duration_cast<Clock::duration>(time_limit));
+  const std::optional<wire::Death> death = wire::as_death(payload);
+  if (!death) return payload;
+  wait_for_exit(Seconds(2));  // Its last output may still be on the way.
+  kill();
+  throw loss_by(*death);
+} catch (const wire::ProtocolError& error) {
+  kill();
+  throw WorkerLost(std::string("the worker's answer is corrupt: ") + error.what());
 }
 
 Bytes WorkerProcess::converse(const Bytes& frame, Clock::time_point deadline) {
@@ -120,8 +91,8 @@ Bytes WorkerProcess::converse(const Bytes& frame, Clock::time_point deadline) {
   for (size_t sent = 0; !answer.is_complete();) {
     if (sent < frame.size()) {
       const ssize_t count = send(requests_.get(), &frame[sent], frame.size() - sent, MSG_NOSIGNAL);
-      if (count < 0 && !would_block()) report_death();
-      sent += std::max<ssize_t>(count, 0);
+      // If the worker has gone, the other stream says how.
+      sent = count < 0 && !would_block() ? frame.size() : sent + std::max<ssize_t>(count, 0);
     }
     std::array<pollfd, 3> streams{{{replies_.get(), POLLIN, 0},
                                    {log_pipe_.get(), POLLIN, 0},
@@ -131,13 +102,12 @@ Bytes WorkerProcess::converse(const Bytes& frame, Clock::time_point deadline) {
     if (streams[0].revents != 0) {
       const std::span<std::byte> room = answer.room();
       const ssize_t count = read(replies_.get(), room.data(), room.size());
-      if (count == 0 || (count < 0 && !would_block())) report_death();
+      if (count == 0 || (count < 0 && !would_block())) report_end_of_stream();
       answer.received(std::max<ssize_t>(count, 0));
     } else if (has_exited()) {
-      report_death();
+      if (poll(streams.data(), 1, 0) == 0) report_end_of_stream();
     } else if (Clock::now() > deadline) {
-      kill();
-      throw WorkerLost("the worker did not answer in time", {.timed_out = true});
+      report_silence();
     }
   }
   return answer.take_payload();
@@ -148,8 +118,19 @@ bool WorkerProcess::is_running() {
   return pid_ >= 0;
 }
 
+// If we die meanwhile, the system sends the orphaned group SIGHUP and SIGCONT.
+void WorkerProcess::pause() {
+  if (pid_ >= 0 && kind_ == Kind::direct) is_paused_ = ::kill(-pid_, SIGSTOP) == 0;
+}
+
+void WorkerProcess::resume() {
+  if (std::exchange(is_paused_, false) && pid_ >= 0) ::kill(-pid_, SIGCONT);
+}
+
 void WorkerProcess::kill() {
   if (pid_ < 0) return;
+  // A worker that our signal does not reach sees its stream end.
+  requests_ = Descriptor();
   // Until it is reaped its number cannot be reused, so the signal reaches only its own group.
   ::kill(-pid_, SIGKILL);
   ::kill(pid_, SIGKILL);
@@ -170,10 +151,10 @@ bool WorkerProcess::has_exited() const {
 
 bool WorkerProcess::wait_for_exit(Seconds patience) {
   const Clock::time_point start = Clock::now();
-  while (!has_exited()) {
-    if (Clock::now() - start > patience) return false;
+  for (Seconds waited{}; !has_exited(); waited = Clock::now() - start) {
+    if (waited > patience) return false;
     read_log();
-    std::this_thread::sleep_for(std::chrono::microseconds(250));
+    std::this_thread::sleep_for(std::clamp(waited / 8, Seconds(1e-4), Seconds(0.1)));
   }
   return true;
 }
@@ -186,23 +167,35 @@ void WorkerProcess::read_log() {
   if (count == 0) log_pipe_ = Descriptor();
   if (count <= 0) return;
   log_.append(buffer.data(), count);
+  if (kind_ == Kind::launched)
+    heartbeats_ += static_cast<int64_t>(std::erase(log_, wire::heartbeat));
   if (log_.size() > log_limit) log_.erase(0, log_.size() - log_limit);
 }
 
-void WorkerProcess::report_death() {
-  const bool by_itself = wait_for_exit(Seconds(5));
+void WorkerProcess::report_end_of_stream() {
+  const bool by_itself = wait_for_exit(kind_ == Kind::debugged ? time_to_debug : Seconds(5));
   kill();
-  if (!by_itself) throw WorkerLost("the worker closed its connection");
-  if (WIFEXITED(status_)) {
-    const int code = WEXITSTATUS(status_);
-    throw WorkerLost(fmt::format("the worker exited with code {}", code), {.exit_code = code});
+  if (kind_ == Kind::launched) {  // A worker that had died would have said so.
+    throw Interruption(std::string("the link was lost: ") +
+                       (by_itself ? loss_by(death_of(status_), "the launcher").what()
+                                  : "the launcher closed its stream"));
   }
-  const int number = WTERMSIG(status_);
-  const char* abbreviation = sigabbrev_np(number);
-  const std::string name =
-      abbreviation ? fmt::format("SIG{}", abbreviation) : std::to_string(number);
-  throw WorkerLost(fmt::format("the worker died of {} ({})", name, strsignal(number)),
-                   {.signal = name});
+  if (!by_itself) throw WorkerLost("the worker closed its connection");
+  throw loss_by(death_of(status_));
+}
+
+// A kernel that hangs leaves the heartbeat going, and a pulled cable does not.
+void WorkerProcess::report_silence() {
+  read_log();
+  const int64_t heard = heartbeats_;
+  const Clock::time_point start = Clock::now();
+  while (heard > 0 && heartbeats_ == heard && Clock::now() - start < longest_heartbeat_gap) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    read_log();
+  }
+  kill();
+  if (heard > 0 && heartbeats_ == heard) throw Interruption("the link was lost: it went silent");
+  throw WorkerLost("the worker did not answer in time", {.timed_out = true});
 }
 
 }  // namespace opconform

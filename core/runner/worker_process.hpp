@@ -7,9 +7,8 @@
 #include <string>
 #include <vector>
 
-#include <sys/types.h>
-
-#include "core/tensor/packing.hpp"
+#include "core/runner/spawn.hpp"
+#include "core/wire/messages.hpp"
 
 namespace opconform {
 
@@ -32,46 +31,59 @@ class WorkerLost : public std::runtime_error {
   Cause cause;
 };
 
-class Descriptor {
+/// The link to the worker was lost, or its device. That says nothing about the kernel.
+class Interruption : public std::runtime_error {
  public:
-  explicit Descriptor(int number = -1) : number_(number) {}
-  Descriptor(Descriptor&& other) noexcept;
-  Descriptor& operator=(Descriptor&& other) noexcept;
-  ~Descriptor();
+  using std::runtime_error::runtime_error;
+};
 
-  int get() const { return number_; }
+struct WorkerCommand {
+  enum class Kind {
+    direct,
+    /// Through ssh or the like, whose exit status is not the worker's.
+    launched,
+    /// Under a debugger or checker that has the terminal. There is no deadline.
+    debugged,
+  };
 
- private:
-  int number_;
+  std::vector<std::string> words;
+  Kind kind = Kind::direct;
 };
 
 class WorkerProcess {
  public:
-  /// Spawned and not forked, since a forked child of a threaded process may hang. It gets its own
-  /// process group, so that whatever the plugin starts can be killed with it.
-  explicit WorkerProcess(const std::vector<std::string>& command);
+  explicit WorkerProcess(const WorkerCommand& command);
   /// Gives an idle worker a moment to close its plugin.
   ~WorkerProcess();
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess& operator=(const WorkerProcess&) = delete;
 
-  /// Sends a frame, and returns the payload of the answer. Throws WorkerLost.
+  /// Sends a frame, and returns the payload of the answer. Throws WorkerLost or Interruption.
   Bytes exchange(const Bytes& frame, Seconds time_limit);
 
   bool is_running();
+  /// Until the next exchange, so that threads which spin while idle leave the cores to others.
+  void pause();
   void kill();
   /// The end of what it has printed since this was last called.
   std::string take_log();
 
  private:
+  using Kind = WorkerCommand::Kind;
+
   Bytes converse(const Bytes& frame, Clock::time_point deadline);
+  void resume();
   bool has_exited() const;
   bool wait_for_exit(Seconds patience);
   void read_log();
-  [[noreturn]] void report_death();
+  [[noreturn]] void report_end_of_stream();
+  [[noreturn]] void report_silence();
 
+  Kind kind_;
   pid_t pid_ = -1;
   int status_ = 0;
+  bool is_paused_ = false;
+  int64_t heartbeats_ = 0;
   Descriptor requests_;
   Descriptor replies_;
   Descriptor log_pipe_;

@@ -10,20 +10,24 @@ namespace {
 
 // The members of each struct, in the order in which they travel.
 auto members(Option& m) { return std::tie(m.key, m.value); }
-auto members(Open& m) { return std::tie(m.version, m.path, m.options, m.thread_hint); }
+auto members(Open& m) {
+  return std::tie(m.version, m.path, m.options, m.thread_hint, m.is_supervised, m.wants_hash);
+}
+auto members(Death& m) { return std::tie(m.signal, m.exit_code); }
 auto members(Accuracy& m) { return std::tie(m.storage, m.compute_type, m.flags); }
 auto members(PluginInfo& m) {
   return std::tie(m.status, m.reason, m.name, m.version, m.device, m.dtypes, m.layouts, m.features,
-                  m.has_device_memory, m.reshapes, m.accuracy, m.used_options);
+                  m.has_device_memory, m.reshapes, m.fuses, m.hash, m.accuracy, m.used_options);
 }
 auto members(TensorType& m) { return std::tie(m.dtype, m.shape, m.lod, m.layout); }
 auto members(Input& m) { return std::tie(m.type, m.bytes, m.shows_values); }
 auto members(Rehearsal& m) { return std::tie(m.inputs, m.outputs); }
 auto members(Attempt& m) { return std::tie(m.kind, m.output, m.input); }
 auto members(Run& m) { return std::tie(m.attempt, m.outputs); }
+auto members(GraphNode& m) { return std::tie(m.op, m.revision, m.attributes, m.inputs, m.outputs); }
 auto members(Request& m) {
   return std::tie(m.op, m.revision, m.is_backward, m.attributes, m.inputs, m.outputs, m.other_data,
-                  m.other_shapes, m.timed_runs);
+                  m.other_shapes, m.timed_runs, m.nodes, m.inner_tensors);
 }
 auto members(Damage& m) {
   return std::tie(m.is_output, m.operand, m.where, m.first_byte, m.last_byte);
@@ -36,13 +40,16 @@ auto members(Reply& m) {
 bool is_valid(DType code) { return is_dtype_code(static_cast<int32_t>(code)); }
 bool is_valid(Layout code) { return code >= Layout::nchw && code <= Layout::c4nhw4; }
 bool is_valid(OpenStatus code) { return code >= OpenStatus::ready && code <= OpenStatus::failed; }
-bool is_valid(CallStatus code) { return code >= CallStatus::ok && code <= CallStatus::error; }
+bool is_valid(CallStatus code) { return code >= CallStatus::ok && code <= CallStatus::device_lost; }
 bool is_valid(Attempt::Kind code) {
   return code >= Attempt::Kind::first && code <= Attempt::Kind::in_place;
 }
 bool is_valid(Damage::Where code) {
   return code >= Damage::Where::before && code <= Damage::Where::inside;
 }
+
+// Every other answer starts with a status, and none of those is negative.
+constexpr int32_t death_mark = -1;
 
 template <typename T>
 concept Plain = std::is_arithmetic_v<T> || std::is_same_v<T, std::byte>;
@@ -197,6 +204,20 @@ Message decode(std::span<const std::byte> payload) {
   auto message = reader.take<Message>();
   reader.finish();
   return message;
+}
+
+Bytes encode_death(const Death& death) {
+  Writer writer;
+  writer.put(death_mark);
+  writer.put(death);
+  return std::move(writer).finish();
+}
+
+std::optional<Death> as_death(std::span<const std::byte> payload) {
+  Reader reader(payload);
+  if (payload.size() != sizeof death_mark + sizeof(Death) || reader.take<int32_t>() != death_mark)
+    return std::nullopt;
+  return reader.take<Death>();
 }
 
 template Bytes encode(const Open&);

@@ -28,10 +28,24 @@ struct Option {
 
 struct Open {
   uint32_t version = protocol_version;
+  /// Without a slash: the name of a plugin that is installed with the worker.
   std::string path;
   std::vector<Option> options;
   uint32_t thread_hint = 1;
+  /// The host cannot see the worker's own exit status, and needs a Death and a heartbeat instead.
+  bool is_supervised = false;
+  bool wants_hash = false;
 };
+
+/// What a supervised worker sends in place of an answer, when the process with the plugin ends.
+struct Death {
+  /// 0 if it exited.
+  int32_t signal = 0;
+  int32_t exit_code = 0;
+};
+
+/// A supervised worker writes this byte to its log twice a second, whatever the plugin is doing.
+inline constexpr char heartbeat = '\x16';
 
 enum class OpenStatus : int32_t { ready, no_device, not_loaded, failed };
 
@@ -52,6 +66,9 @@ struct PluginInfo {
   uint32_t features = 0;
   bool has_device_memory = false;
   bool reshapes = false;
+  bool fuses = false;
+  /// Of the library's file, if that was asked for and it can be read.
+  std::optional<uint64_t> hash;
   /// One for each floating dtype.
   std::vector<Accuracy> accuracy;
   std::vector<std::string> used_options;
@@ -71,6 +88,15 @@ struct Rehearsal {
   std::vector<std::optional<TensorType>> outputs;
 };
 
+/// A node of a graph that is compiled as a whole. Tensors are numbered as in oc_graph_node.
+struct GraphNode {
+  std::string op;
+  uint32_t revision = 1;
+  Attributes attributes;
+  std::vector<int32_t> inputs;
+  std::vector<int32_t> outputs;
+};
+
 /// One call, with its operands in the ABI's order. It holds no expected value.
 struct Request {
   std::string op;
@@ -85,6 +111,9 @@ struct Request {
   std::optional<Rehearsal> other_shapes;
   /// After the checked runs, run this many times more and time each.
   uint32_t timed_runs = 0;
+  /// For the graph extension, with the types of the tensors that only pass between them.
+  std::vector<GraphNode> nodes;
+  std::vector<TensorType> inner_tensors;
 };
 
 /// Bytes that the plugin changed and should not have.
@@ -119,7 +148,7 @@ struct Run {
   std::vector<Bytes> outputs;
 };
 
-enum class CallStatus : int32_t { ok, unsupported, error };
+enum class CallStatus : int32_t { ok, unsupported, error, device_lost };
 
 struct Reply {
   CallStatus status = CallStatus::ok;
@@ -148,5 +177,9 @@ Bytes encode(const Message& message);
 /// Takes a frame's payload. Throws ProtocolError.
 template <typename Message>
 Message decode(std::span<const std::byte> payload);
+
+Bytes encode_death(const Death& death);
+/// Nothing if the payload is another message.
+std::optional<Death> as_death(std::span<const std::byte> payload);
 
 }  // namespace opconform::wire

@@ -1,9 +1,19 @@
 #include "core/worker/abi_call.hpp"
 
 namespace opconform::worker {
+namespace {
+
+template <typename Pointers>
+void set_operands(oc_call& call, const Pointers& inputs, const Pointers& outputs) {
+  call.input_count = static_cast<uint32_t>(inputs.size());
+  call.output_count = static_cast<uint32_t>(outputs.size());
+  call.inputs = inputs.data();
+  call.outputs = outputs.data();
+}
+
+}  // namespace
 
 AbiCall::AbiCall(const wire::Request& request) {
-  for (const auto& [name, value] : request.attributes) add_attribute(name, value);
   for (const std::optional<wire::Input>& input : request.inputs) {
     inputs_.push_back(input ? add_tensor(input->type, input->shows_values ? &input->bytes : nullptr)
                             : nullptr);
@@ -11,16 +21,39 @@ AbiCall::AbiCall(const wire::Request& request) {
   for (const std::optional<TensorType>& type : request.outputs) {
     outputs_.push_back(type ? add_tensor(*type, nullptr) : nullptr);
   }
-  call_ = {.struct_size = sizeof(oc_call),
-           .direction = request.is_backward ? OC_BACKWARD : OC_FORWARD,
-           .revision = request.revision,
-           .attribute_count = static_cast<uint32_t>(attribute_pointers_.size()),
-           .input_count = static_cast<uint32_t>(inputs_.size()),
-           .output_count = static_cast<uint32_t>(outputs_.size()),
-           .op = request.op.c_str(),
-           .attributes = attribute_pointers_.data(),
-           .inputs = inputs_.data(),
-           .outputs = outputs_.data()};
+  call_ = make_call(request.op, request.revision, request.attributes);
+  call_.direction = request.is_backward ? OC_BACKWARD : OC_FORWARD;
+  set_operands(call_, inputs_, outputs_);
+  if (!request.nodes.empty()) add_graph(request);
+}
+
+oc_call AbiCall::make_call(const std::string& op, uint32_t revision, const Attributes& attributes) {
+  std::vector<const oc_attribute*>& list = attribute_lists_.emplace_back();
+  for (const auto& [name, value] : attributes) list.push_back(add_attribute(name, value));
+  return {.struct_size = sizeof(oc_call),
+          .direction = OC_FORWARD,
+          .revision = revision,
+          .attribute_count = static_cast<uint32_t>(list.size()),
+          .op = op.c_str(),
+          .attributes = list.data()};
+}
+
+void AbiCall::add_graph(const wire::Request& request) {
+  std::vector<const oc_tensor*> by_id(inputs_.begin(), inputs_.end());
+  by_id.insert(by_id.end(), outputs_.begin(), outputs_.end());
+  for (const TensorType& type : request.inner_tensors) by_id.push_back(add_tensor(type, nullptr));
+  const auto operands = [&](const std::vector<int32_t>& ids) -> const auto& {
+    std::vector<const oc_tensor*>& list = operand_lists_.emplace_back();
+    for (const int32_t id : ids) list.push_back(id < 0 ? nullptr : by_id.at(id));
+    return list;
+  };
+  for (const wire::GraphNode& node : request.nodes) {
+    oc_call& call = node_calls_.emplace_back(make_call(node.op, node.revision, node.attributes));
+    set_operands(call, operands(node.inputs), operands(node.outputs));
+    nodes_.push_back({sizeof(oc_graph_node), 0, &call, node.inputs.data(), node.outputs.data()});
+    node_pointers_.push_back(&nodes_.back());
+  }
+  graph_ = {sizeof(oc_graph), static_cast<uint32_t>(nodes_.size()), node_pointers_.data(), &call_};
 }
 
 oc_call AbiCall::question() {
@@ -57,7 +90,7 @@ oc_tensor* AbiCall::add_tensor(const TensorType& type, const Bytes* values) {
   return &tensors_.back();
 }
 
-void AbiCall::add_attribute(const std::string& name, const AttributeValue& value) {
+const oc_attribute* AbiCall::add_attribute(const std::string& name, const AttributeValue& value) {
   // The ABI's kinds are numbered from 1 in the order of the variant's alternatives.
   static_assert(static_cast<int>(AttributeKind::tensor) + 1 == OC_ATTRIBUTE_TENSOR);
   oc_attribute attribute{sizeof(oc_attribute), static_cast<oc_attribute_kind>(value.index() + 1), 1,
@@ -73,7 +106,7 @@ void AbiCall::add_attribute(const std::string& name, const AttributeValue& value
     }
   };
   std::visit(point_at, value);
-  attribute_pointers_.push_back(&attributes_.emplace_back(attribute));
+  return &attributes_.emplace_back(attribute);
 }
 
 }  // namespace opconform::worker

@@ -18,6 +18,8 @@ class AbiCall {
   AbiCall& operator=(const AbiCall&) = delete;
 
   const oc_call& call() const { return call_; }
+  /// Null unless the request is for a whole graph.
+  const oc_graph* graph() const { return nodes_.empty() ? nullptr : &graph_; }
   /// The same call with the types of its outputs blanked out, for shape inference.
   oc_call question();
 
@@ -26,7 +28,10 @@ class AbiCall {
 
  private:
   oc_tensor* add_tensor(const TensorType& type, const Bytes* values);
-  void add_attribute(const std::string& name, const AttributeValue& value);
+  const oc_attribute* add_attribute(const std::string& name, const AttributeValue& value);
+  /// Without operands.
+  oc_call make_call(const std::string& op, uint32_t revision, const Attributes& attributes);
+  void add_graph(const wire::Request& request);
 
   // Deques, whose elements stay where they are.
   std::deque<oc_tensor> tensors_;
@@ -34,8 +39,13 @@ class AbiCall {
   std::deque<std::vector<const oc_lod_level*>> lods_;
   std::deque<oc_attribute> attributes_;
   std::deque<Bytes> attribute_bytes_;
+  std::deque<std::vector<const oc_attribute*>> attribute_lists_;
+  std::deque<std::vector<const oc_tensor*>> operand_lists_;
+  std::deque<oc_call> node_calls_;
+  std::deque<oc_graph_node> nodes_;
 
-  std::vector<const oc_attribute*> attribute_pointers_;
+  std::vector<const oc_graph_node*> node_pointers_;
+  oc_graph graph_{};
   std::vector<oc_tensor*> inputs_;
   std::vector<oc_tensor*> outputs_;
   std::vector<const oc_tensor*> blank_outputs_;

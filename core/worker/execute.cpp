@@ -66,7 +66,7 @@ class Execution {
         request_(request),
         call_(call.call()),
         reply_(reply),
-        kernel_(plugin, call_),
+        kernel_(plugin, call),
         memory_(plugin, request, call) {}
 
   void run_all() {
@@ -103,7 +103,7 @@ class Execution {
     const wire::Request other{request_.op,         request_.revision, request_.is_backward,
                               request_.attributes, operands.inputs,   operands.outputs};
     AbiCall call(other);
-    const Kernel kernel(plugin_, call.call());
+    const Kernel kernel(plugin_, call);
     // Its memory lasts through the real run, so that a pointer wrongly kept gives wrong values.
     std::optional<OperandMemory> memory;
     // A gradient at other shapes has no forward outputs to read.
@@ -155,7 +155,8 @@ wire::Reply execute(const Plugin& plugin, const wire::Request& request) {
   wire::Reply reply;
   try {
     AbiCall call(request);
-    if (!request.is_backward) reply.inferred = infer_types(plugin, call, request.outputs);
+    if (!request.is_backward && request.nodes.empty())
+      reply.inferred = infer_types(plugin, call, request.outputs);
     // A kernel that believes in another shape would only overrun its output.
     if (!reply.inferred.empty() && reply.inferred != request.outputs) return reply;
     Execution(plugin, request, call, reply).run_all();
@@ -164,7 +165,9 @@ wire::Reply execute(const Plugin& plugin, const wire::Request& request) {
   } catch (const PluginFailure& failure) {
     // What it has run once it cannot decline any more.
     const bool declined = failure.status == OC_UNSUPPORTED && reply.runs.empty();
-    return {.status = declined ? wire::CallStatus::unsupported : wire::CallStatus::error,
+    const wire::CallStatus status =
+        declined ? wire::CallStatus::unsupported : wire::CallStatus::error;
+    return {.status = failure.status == OC_NO_DEVICE ? wire::CallStatus::device_lost : status,
             .reason = failure.what(),
             .last_attempt = reply.last_attempt};
   }

@@ -20,9 +20,8 @@ int checked(int result, const char* action) {
   return result;
 }
 
-int take_descriptor(int standard) {
-  return checked(fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "dup");
-}
+// Above 3 and 4, which a debugged worker is given.
+int take_descriptor(int standard) { return checked(fcntl(standard, F_DUPFD_CLOEXEC, 5), "dup"); }
 
 [[noreturn]] void die_with_children() {
   if (getpgrp() == getpid()) kill(0, SIGKILL);
@@ -42,16 +41,24 @@ void watch_for_hangup(int input) {
 
 }  // namespace
 
-HostLink::HostLink()
-    : input_(take_descriptor(STDIN_FILENO)), output_(take_descriptor(STDOUT_FILENO)) {
+HostLink::HostLink(int input, int output)
+    : input_(take_descriptor(input)), output_(take_descriptor(output)) {
+  // Unbuffered, or a plugin's last words would die with it.
+  std::setvbuf(stdout, nullptr, _IONBF, 0);
+}
+
+HostLink HostLink::on_standard_streams() {
+  const HostLink link(STDIN_FILENO, STDOUT_FILENO);
   const int nothing = checked(open("/dev/null", O_RDONLY), "open /dev/null");
   checked(dup2(nothing, STDIN_FILENO), "dup2");
   close(nothing);
   checked(dup2(STDERR_FILENO, STDOUT_FILENO), "dup2");
-  // Unbuffered, or a plugin's last words would die with it.
-  std::setvbuf(stdout, nullptr, _IONBF, 0);
-  std::thread(watch_for_hangup, input_).detach();
+  return link;
 }
+
+HostLink HostLink::beside_standard_streams() { return {3, 4}; }
+
+void HostLink::die_with_host() const { std::thread(watch_for_hangup, input_).detach(); }
 
 Bytes HostLink::receive() const {
   wire::FrameReader frame;

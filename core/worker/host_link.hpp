@@ -5,18 +5,25 @@
 
 namespace opconform::worker {
 
-/// Takes standard input and output for the protocol, so that whatever the plugin prints goes to
-/// standard error, which the host keeps as its log. From then on, the worker and all its children
-/// die as soon as the host goes away, even in the middle of a kernel that never returns.
 class HostLink {
  public:
-  HostLink();
+  /// Takes standard input and output for the protocol, so that whatever the plugin prints goes to
+  /// standard error, which the host keeps as its log.
+  static HostLink on_standard_streams();
+  /// Descriptors 3 and 4, where a debugger has the standard ones.
+  static HostLink beside_standard_streams();
+
+  /// From now on the worker and all its children die as soon as the host goes away, even in the
+  /// middle of a kernel that never returns. This starts a thread.
+  void die_with_host() const;
 
   /// The payload of the next frame.
   Bytes receive() const;
   void send(const Bytes& frame) const;
 
  private:
+  HostLink(int input, int output);
+
   int input_;
   int output_;
 };

@@ -2,18 +2,22 @@
 
 namespace opconform::worker {
 
-Kernel::Kernel(const Plugin& plugin, const oc_call& call) : plugin_(plugin) {
-  if (plugin.table().prepare == nullptr) return;
+Kernel::Kernel(const Plugin& plugin, const AbiCall& call)
+    : plugin_(plugin), is_prepared_(call.graph() != nullptr || plugin.table().prepare != nullptr) {
   Message message;
-  message.check(plugin.table().prepare(plugin.backend(), &call, &handle_, message.get()),
-                "prepare");
+  if (call.graph() != nullptr) {
+    message.check(
+        plugin.graph().prepare_graph(plugin.backend(), call.graph(), &handle_, message.get()),
+        "prepare_graph");
+  } else if (is_prepared_) {
+    message.check(plugin.table().prepare(plugin.backend(), &call.call(), &handle_, message.get()),
+                  "prepare");
+  }
 }
 
 Kernel::~Kernel() {
-  const oc_plugin& table = plugin_.table();
-  if (table.prepare != nullptr && table.release != nullptr) {
-    table.release(plugin_.backend(), handle_);
-  }
+  const auto release = plugin_.table().release;
+  if (is_prepared_ && release != nullptr) release(plugin_.backend(), handle_);
 }
 
 void Kernel::run(const oc_call& call) const {

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "core/worker/abi_call.hpp"
 #include "core/worker/plugin.hpp"
 
 namespace opconform::worker {
@@ -10,7 +11,7 @@ namespace opconform::worker {
 /// Its constructor, `run` and `reshape` throw PluginFailure.
 class Kernel {
  public:
-  Kernel(const Plugin& plugin, const oc_call& call);
+  Kernel(const Plugin& plugin, const AbiCall& call);
   ~Kernel();
   Kernel(const Kernel&) = delete;
   Kernel& operator=(const Kernel&) = delete;
@@ -24,6 +25,7 @@ class Kernel {
  private:
   const Plugin& plugin_;
   void* handle_ = nullptr;
+  bool is_prepared_;
 };
 
 }  // namespace opconform::worker

@@ -44,6 +44,7 @@ Plugin::Plugin(const wire::Open& request)
   timing_ = extension<oc_timing_extension>(OC_TIMING_EXTENSION);
   in_place_ = extension<oc_in_place_extension>(OC_IN_PLACE_EXTENSION);
   reshape_ = extension<oc_reshape_extension>(OC_RESHAPE_EXTENSION);
+  graph_ = extension<oc_graph_extension>(OC_GRAPH_EXTENSION);
   const bool is_whole = memory_.allocate && memory_.deallocate && memory_.write && memory_.read;
   if (memory_.struct_size != 0 && !is_whole) {
     throw PluginFailure(OC_ERROR, "its memory extension lacks one of the four functions");
@@ -87,6 +88,7 @@ wire::PluginInfo Plugin::describe() const {
       .features = table_.features,
       .has_device_memory = has_device_memory(),
       .reshapes = reshape_.reshape != nullptr,
+      .fuses = graph_.prepare_graph != nullptr,
       .used_options = used_options_};
   const auto declared = extension<oc_accuracy_extension>(OC_ACCURACY_EXTENSION);
   for (const DType dtype : all_dtypes) {

@@ -57,6 +57,7 @@ class Plugin {
   const oc_timing_extension& timing() const { return timing_; }
   const oc_in_place_extension& in_place() const { return in_place_; }
   const oc_reshape_extension& reshape() const { return reshape_; }
+  const oc_graph_extension& graph() const { return graph_; }
   void* backend() const { return backend_; }
   bool has_device_memory() const { return memory_.allocate != nullptr; }
 
@@ -72,6 +73,7 @@ class Plugin {
   oc_timing_extension timing_{};
   oc_in_place_extension in_place_{};
   oc_reshape_extension reshape_{};
+  oc_graph_extension graph_{};
   std::vector<std::string> used_options_;
 };
 

@@ -112,6 +112,21 @@ PIN(oc_reshape_extension, struct_size, 0);
 PIN(oc_reshape_extension, reserved, 4);
 PIN(oc_reshape_extension, reshape, 8);
 
+PIN(oc_graph_node, struct_size, 0);
+PIN(oc_graph_node, reserved, 4);
+PIN(oc_graph_node, call, 8);
+PIN(oc_graph_node, input_ids, 16);
+PIN(oc_graph_node, output_ids, 24);
+
+PIN(oc_graph, struct_size, 0);
+PIN(oc_graph, node_count, 4);
+PIN(oc_graph, nodes, 8);
+PIN(oc_graph, call, 16);
+
+PIN(oc_graph_extension, struct_size, 0);
+PIN(oc_graph_extension, reserved, 4);
+PIN(oc_graph_extension, prepare_graph, 8);
+
 PIN_CODE(OC_OK, 0);
 PIN_CODE(OC_UNSUPPORTED, 1);
 PIN_CODE(OC_ERROR, 2);

@@ -42,7 +42,7 @@ enum {
   OC_OK = 0,
   OC_UNSUPPORTED = 1, /* The backend declines this call. Never counted as a pass. */
   OC_ERROR = 2,       /* The backend tried and failed. */
-  OC_NO_DEVICE = 3    /* From `open`: this machine has nothing to run on. */
+  OC_NO_DEVICE = 3    /* From `open`: there is nothing to run on. Later: the device is lost. */
 };
 
 typedef int32_t oc_dtype;
@@ -336,6 +336,37 @@ typedef struct oc_reshape_extension {
    * OC_UNSUPPORTED does not decline the call. */
   oc_status (*reshape)(void* backend, void* kernel, const oc_call* call, oc_message* message);
 } oc_reshape_extension;
+
+/* ---- Extension: graph ----------------------------------------------------------------------- */
+
+/* For compilers that fuse. The host steps each graph node by node, and also gives its forward pass
+ * as a whole to a plugin with this extension. */
+#define OC_GRAPH_EXTENSION "opconform.graph/1"
+
+/* Tensors are numbered: first the inputs of oc_graph's `call`, then its outputs, and then those
+ * that only pass between nodes. An operand that is left out has the number -1. */
+typedef struct oc_graph_node {
+  uint32_t struct_size;
+  uint32_t reserved;
+  const oc_call* call;       /* As for `prepare`, but only the graph's inputs can have `values`. */
+  const int32_t* input_ids;  /* One for each input of `call`. */
+  const int32_t* output_ids; /* One for each output of `call`. */
+} oc_graph_node;
+
+typedef struct oc_graph {
+  uint32_t struct_size;
+  uint32_t node_count;
+  const oc_graph_node* const* nodes; /* Each after those whose outputs it reads. */
+  const oc_call* call;               /* Its op is "graph", and its operands are the graph's. */
+} oc_graph;
+
+typedef struct oc_graph_extension {
+  uint32_t struct_size;
+  uint32_t reserved;
+  /* Like `prepare`. *kernel is passed to `run`, with a call like graph->call, and to `release`. */
+  oc_status (*prepare_graph)(void* backend, const oc_graph* graph, void** kernel,
+                             oc_message* message);
+} oc_graph_extension;
 
 /* ---- Entry point ---------------------------------------------------------------------------- */
 

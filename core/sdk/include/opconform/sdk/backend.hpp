@@ -93,6 +93,11 @@ class Backend {
 
   virtual std::string device() const { return {}; }
   virtual bool reshapes() const { return false; }
+  virtual bool fuses() const { return false; }
+  /// Called only if the backend `fuses`. The kernel is run with calls like `*graph.call`.
+  virtual std::unique_ptr<Kernel> prepare_graph(const oc_graph& /*graph*/) {
+    throw Unsupported("it takes one node at a time");
+  }
   /// Null: tensors are in host memory.
   virtual DeviceMemory* memory() { return nullptr; }
   /// The types of the outputs, in operand order. Nothing: shapes are not checked for this call.

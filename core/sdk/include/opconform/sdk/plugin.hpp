@@ -104,6 +104,11 @@ inline oc_status reshape(void* /*self*/, void* kernel, const oc_call* call, oc_m
   return guarded(message, [&] { static_cast<Kernel*>(kernel)->reshape(CallView(*call)); });
 }
 
+inline oc_status prepare_graph(void* self, const oc_graph* graph, void** kernel,
+                               oc_message* message) {
+  return guarded(message, [&] { *kernel = backend_of(self).prepare_graph(*graph).release(); });
+}
+
 inline constexpr oc_memory_extension memory_extension{
     .struct_size = sizeof(oc_memory_extension),
     .allocate =
@@ -130,7 +135,9 @@ inline const void* get_extension(void* self, const char* name) noexcept {
   static constexpr oc_timing_extension timing{sizeof(oc_timing_extension), 0, last_run_ns};
   static constexpr oc_in_place_extension in_place{sizeof(oc_in_place_extension), 0, may_share};
   static constexpr oc_reshape_extension reshaping{sizeof(oc_reshape_extension), 0, reshape};
+  static constexpr oc_graph_extension graph{sizeof(oc_graph_extension), 0, prepare_graph};
   const std::string_view id = name;
+  if (id == OC_GRAPH_EXTENSION && backend_of(self).fuses()) return &graph;
   if (id == OC_MEMORY_EXTENSION && backend_of(self).memory() != nullptr) return &memory_extension;
   if (id == OC_SHAPE_EXTENSION) return &shape;
   if (id == OC_ACCURACY_EXTENSION) return &accuracy;

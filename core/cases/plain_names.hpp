@@ -1,11 +1,11 @@
-// Making the names found in models, which may hold any bytes, fit for cases and files.
+// Making the names found in models and cases, which may hold any bytes, fit for files.
 #pragma once
 
 #include <set>
 #include <string>
 #include <string_view>
 
-namespace opconform::importer {
+namespace opconform {
 
 /// Of bounded length, and with only letters, digits and "_-./". Never empty.
 std::string plain_name(std::string_view text);
@@ -23,4 +23,4 @@ class UniqueNames {
   std::set<std::string> taken_;
 };
 
-}  // namespace opconform::importer
+}  // namespace opconform

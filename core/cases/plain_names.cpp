@@ -1,11 +1,11 @@
-#include "core/importer/labels.hpp"
+#include "core/cases/plain_names.hpp"
 
 #include <algorithm>
 #include <cctype>
 
 #include <fmt/core.h>
 
-namespace opconform::importer {
+namespace opconform {
 namespace {
 
 // Well inside the 255 bytes of a file name, whatever is added.
@@ -40,4 +40,4 @@ std::string UniqueNames::claim(const std::string& name) {
   }
 }
 
-}  // namespace opconform::importer
+}  // namespace opconform

@@ -1,0 +1,23 @@
+# How much of the project is built. Another project that fetches this one gets only the headers.
+
+set(choices all headers worker worker+cpu)
+set(default headers)
+if(PROJECT_IS_TOP_LEVEL)
+  set(default all)
+endif()
+if(NOT DEFINED OPCONFORM_PARTS)
+  set(OPCONFORM_PARTS ${default} CACHE STRING "What to build: all, headers, worker or worker+cpu")
+  set_property(CACHE OPCONFORM_PARTS PROPERTY STRINGS ${choices})
+endif()
+if(NOT OPCONFORM_PARTS IN_LIST choices)
+  list(JOIN choices ", " choices)
+  message(FATAL_ERROR "OPCONFORM_PARTS must be one of ${choices}, not \"${OPCONFORM_PARTS}\"")
+endif()
+if(OPCONFORM_TESTS AND NOT OPCONFORM_PARTS STREQUAL "all")
+  message(FATAL_ERROR "OPCONFORM_TESTS needs OPCONFORM_PARTS=all")
+endif()
+
+set(OPCONFORM_BOARD_FOLDERS core/abi core/sdk core/tensor core/wire core/worker)
+if(OPCONFORM_PARTS STREQUAL "worker+cpu")
+  list(APPEND OPCONFORM_BOARD_FOLDERS plugins/lowering plugins/cpu)
+endif()

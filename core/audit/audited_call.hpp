@@ -1,0 +1,45 @@
+// What a fault would do to one call, worked out in this process. It is far cheaper than a worker,
+// and so picks the cases on which the faulty plugin is really run.
+#pragma once
+
+#include "core/audit/fixed_rules.hpp"
+#include "core/faults/injected_fault.hpp"
+#include "core/runner/trial.hpp"
+
+namespace opconform::audit {
+
+/// From the mildest.
+enum class Effect {
+  none,
+  /// Other bits, but every element is an answer that an honest kernel's rounding could give.
+  rounding,
+  wrong
+};
+
+/// The forward or the backward call of a trial of one op.
+class AuditedCall {
+ public:
+  AuditedCall(Trial& trial, bool is_backward);
+
+  bool is_backward() const { return is_backward_; }
+  const Op& op() const { return *call_.op; }
+
+  /// What a kernel with the fault would store. Empty if that is what a right one stores.
+  Operands results_with(const faults::InjectedFault& fault) const;
+  Effect effect_of(const Operands& results) const;
+  /// Those that fail `results` and pass the right ones.
+  RuleSet rules_catching(const Operands& results) const;
+  RuleSet rules_failing(const Operands& results) const;
+
+ private:
+  bool is_backward_;
+  bool is_strict_;
+  Call call_;
+  Operands incoming_;
+  ExpectationPtr expected_;
+  Operands right_;
+  Operands rounded_;
+  RuleSet rules_failing_right_;
+};
+
+}  // namespace opconform::audit

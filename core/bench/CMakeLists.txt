@@ -1,0 +1,1 @@
+opconform_library(bench SOURCES bench.cpp statistics.cpp workload.cpp USES opconform_runner)

@@ -1,0 +1,149 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "core/audit/audit.hpp"
+#include "core/cases/names.hpp"
+#include "core/cli/commands.hpp"
+#include "core/cli/settings.hpp"
+#include "core/report/escape.hpp"
+#include "core/report/terminal.hpp"
+#include "core/report/text.hpp"
+#include "core/results/glob.hpp"
+#include "core/results/records_json.hpp"
+#include "core/results/report_folder.hpp"
+
+namespace opconform::cli {
+namespace {
+
+using audit::FaultOutcome;
+using audit::rule_names;
+
+std::vector<faults::InjectedFault> chosen_faults(const AuditOptions& options) {
+  std::vector<std::string> ops;
+  for (const std::string& name : options.cases.selection.ops) ops.push_back(parse_op(name).name);
+  std::vector<faults::InjectedFault> chosen = faults::all_faults();
+  std::erase_if(chosen, [&](const faults::InjectedFault& fault) {
+    const auto matches = [&](const std::string& glob) { return matches_glob(glob, fault.id); };
+    return (!options.faults.empty() && std::ranges::none_of(options.faults, matches)) ||
+           (!ops.empty() && std::ranges::find_first_of(fault.ops, ops) == fault.ops.end());
+  });
+  if (chosen.empty()) throw std::invalid_argument("no fault was selected");
+  return chosen;
+}
+
+std::string status_of(const FaultOutcome& outcome) {
+  if (outcome.is_caught()) return "caught";
+  if (outcome.is_missed()) return "missed";
+  return outcome.effect == audit::Effect::rounding ? "within rounding" : "no effect";
+}
+
+std::vector<std::string> rules_catching(const FaultOutcome& outcome) {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < rule_names.size(); ++i) {
+    if (outcome.rules_catching[i]) names.emplace_back(rule_names.at(i));
+  }
+  return names;
+}
+
+Table reported_table(const std::vector<FaultOutcome>& outcomes) {
+  Table table{{"fault", "op", "caught by", "also by the rule of"}};
+  for (const FaultOutcome& outcome : outcomes) {
+    if (outcome.fault.kind != faults::reported_kind) continue;
+    const std::optional<Result>& finding = outcome.finding;
+    table.push_back({outcome.fault.id, outcome.fault.ops.front(),
+                     finding ? finding->case_name + ", " + *finding->precision : "MISSED",
+                     fmt::format("{}", fmt::join(rules_catching(outcome), " "))});
+  }
+  return table;
+}
+
+std::vector<std::string> kind_row(const std::string& kind,
+                                  const std::vector<FaultOutcome>& outcomes) {
+  std::map<std::string, int64_t> counts;
+  int64_t total = 0;
+  for (const FaultOutcome& outcome : outcomes) {
+    if (kind != "all" && outcome.fault.kind != kind) continue;
+    ++total;
+    ++counts[status_of(outcome)];
+    for (const std::string& rule : rules_catching(outcome)) ++counts[rule];
+  }
+  std::vector<std::string> row{kind, std::to_string(total)};
+  for (const char* status : {"no effect", "within rounding", "missed", "caught"})
+    row.push_back(std::to_string(counts[status]));
+  for (const std::string_view rule : rule_names)
+    row.push_back(std::to_string(counts[std::string(rule)]));
+  return row;
+}
+
+Table kind_table(const audit::Audit& audit) {
+  Table table{{"kind", "faults", "no effect", "within rounding", "missed", "caught"}};
+  table[0].insert(table[0].end(), rule_names.begin(), rule_names.end());
+  for (const FaultOutcome& outcome : audit.outcomes) {
+    if (outcome.fault.kind != table.back().front())
+      table.push_back(kind_row(outcome.fault.kind, audit.outcomes));
+  }
+  table.push_back(kind_row("all", audit.outcomes));
+  return table;
+}
+
+std::string json_line(const FaultOutcome& outcome) {
+  std::vector<std::string> rules = rules_catching(outcome);
+  for (std::string& rule : rules) rule = to_json_string(rule);
+  std::string line = fmt::format(
+      R"({{"fault":{},"summary":{},"status":"{}","rules":[{}])", to_json_string(outcome.fault.id),
+      to_json_string(outcome.fault.summary), status_of(outcome), fmt::join(rules, ","));
+  if (!outcome.fault.source.empty()) line += ",\"source\":" + to_json_string(outcome.fault.source);
+  if (const std::optional<Result>& finding = outcome.finding) {
+    line += fmt::format(R"(,"case":{},"precision":"{}","message":{})",
+                        to_json_string(finding->case_name), *finding->precision,
+                        to_json_string(finding->message));
+  }
+  return line + "}\n";
+}
+
+void print_audit(const audit::Audit& audit) {
+  if (const Table table = reported_table(audit.outcomes); table.size() > 1)
+    fmt::print("{}\n", to_text(table));
+  fmt::print("{}\n", to_text(kind_table(audit)));
+  const audit::FalseAlarms& alarms = audit.false_alarms;
+  fmt::print("False alarms in {} results of the cpu plugin: opconform {}", alarms.results,
+             alarms.ours);
+  for (size_t i = 0; i < rule_names.size(); ++i)
+    fmt::print(", {} {}", rule_names.at(i), alarms.of_rules.at(i));
+  fmt::print("\n");
+  for (const FaultOutcome& outcome : audit.outcomes) {
+    if (outcome.is_missed()) fmt::print("MISSED {}: {}\n", outcome.fault.id, outcome.fault.summary);
+  }
+}
+
+}  // namespace
+
+Outcome audit_command(const AuditOptions& options) {
+  std::vector<faults::InjectedFault> chosen = chosen_faults(options);
+  const RunSettings settings = run_settings({.cases = options.cases,
+                                             .plugins = {.plugins = {"faulty", "cpu"}},
+                                             .timeout = options.timeout});
+  const Plan plan = plan_cases(options.cases);
+  if (!plan.invalid.empty()) throw std::runtime_error(plan.invalid.front().message);
+  if (plan.case_count == 0) throw std::runtime_error("no case was selected");
+  make_report_folder(options.out);
+
+  Terminal terminal(plan.case_count);
+  const audit::Audit audit =
+      audit::run_audit(plan, std::move(chosen), settings, [&] { terminal.case_finished({}); });
+  terminal.erase_bar();
+  const auto path = std::filesystem::absolute(options.out).lexically_normal() / "audit.jsonl";
+  replace_file(path, [&](std::ostream& out) {
+    for (const FaultOutcome& outcome : audit.outcomes) out << json_line(outcome);
+  });
+  print_audit(audit);
+  const int64_t missed = std::ranges::count_if(audit.outcomes, &FaultOutcome::is_missed);
+  const bool holds = missed == 0 && audit.false_alarms.ours == 0;
+  fmt::print("{}: {} faults caught, {} missed\nWhat caught each: {}\n", holds ? "PASSED" : "FAILED",
+             std::ranges::count_if(audit.outcomes, &FaultOutcome::is_caught), missed,
+             printable(path.string()));
+  return holds ? Outcome::clean : Outcome::findings;
+}
+
+}  // namespace opconform::cli

@@ -1,0 +1,80 @@
+// The program's entry point: parses the command line and calls one command.
+#include <csignal>
+#include <cstdio>
+
+#include "core/cli/options.hpp"
+#include "core/report/escape.hpp"
+
+namespace opconform::cli {
+namespace {
+
+class CommandLine {
+ public:
+  CommandLine()
+      : app_("Runs operator test cases on backend plugins, and reports the differences.",
+             "opconform") {
+    app_.set_version_flag("--version", "opconform " OPCONFORM_VERSION);
+    app_.footer(
+        "Exit codes: 0 no finding; 1 a finding about a backend; 2 the run cannot be trusted.");
+    app_.option_defaults()->take_last();
+    app_.require_subcommand(0, 1);
+  }
+
+  template <typename Options>
+  void add(const char* name, const char* help, Outcome (*command)(const Options&),
+           Options defaults = {}) {
+    const auto options = std::make_shared<Options>(std::move(defaults));
+    CLI::App* subcommand = app_.add_subcommand(name, help);
+    add_options(*subcommand, *options);
+    subcommand->callback([this, command, options] { outcome_ = command(*options); });
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& help_or_version) {
+      return app_.exit(help_or_version);
+    } catch (const CLI::ParseError& error) {
+      throw std::invalid_argument(std::string(error.what()) + " (see opconform --help)");
+    }
+    if (app_.get_subcommands().empty()) std::fputs(app_.help().c_str(), stderr);
+    return static_cast<int>(outcome_);
+  }
+
+ private:
+  CLI::App app_;
+  Outcome outcome_ = Outcome::untrusted;
+};
+
+int run_command_line(int argc, char** argv) {
+  const RunOptions run{.command = {argv, argv + argc}};
+  CommandLine line;
+  line.add("run", "Run cases on plugins, and write a report folder", run_command, run);
+  line.add("check", "Validate cases without running a backend", check_command);
+  line.add("record", "Write cases again, with all their values spelt out", record_command);
+  line.add("import-onnx", "Turn ONNX tests, or a model's nodes, into cases", import_command);
+  line.add("fuzz", "Draw new cases, and shrink and save each finding", fuzz_command, {run});
+  line.add("audit", "Show that the suite catches deliberate faults", audit_command);
+  line.add("bench", "Run cases, and time those that pass", bench_command, {run});
+  line.add("diff", "Compare two report folders; exit 1 on a regression", diff_command);
+  line.add("merge", "Join the shards of one run", merge_command);
+  line.add("history", "Build the trend site from many report folders", history_command);
+  line.add("expect", "Write or refresh a file of known findings from a run", expect_command);
+  line.add("report", "Make a report folder's pages again", report_command);
+  line.add("plugins", "List backends with their devices", plugins_command);
+  line.add("ops", "List ops with their operands, or describe the named ones", ops_command);
+  line.add("new-plugin", "Write a CMake project whose plugin passes Relu", new_plugin_command);
+  return line.run(argc, argv);
+}
+
+}  // namespace
+}  // namespace opconform::cli
+
+int main(int argc, char** argv) try {
+  // An ignored SIGCHLD is inherited, and would take the workers' exit statuses from us.
+  std::signal(SIGCHLD, SIG_DFL);
+  return opconform::cli::run_command_line(argc, argv);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "error: %s\n", opconform::printable(error.what()).c_str());
+  return static_cast<int>(opconform::Outcome::untrusted);
+}

@@ -1,0 +1,227 @@
+#include "core/cli/options.hpp"
+
+#include <charconv>
+#include <set>
+
+namespace opconform::cli {
+namespace {
+
+// One value each time it is given, so that `--plugin cpu cases/` leaves the folder to the cases.
+void add_repeatable(CLI::App& command, const std::string& name, std::vector<std::string>& values,
+                    const std::string& value_name, const std::string& help) {
+  command
+      .add_option_function<std::string>(
+          name, [&values](const std::string& value) { values.push_back(value); }, help)
+      ->type_name(value_name)
+      ->trigger_on_parse();
+}
+
+// CLI11 would wrap a negative number around, and read "010" as octal.
+uint64_t parse_seed(const std::string& text) {
+  uint64_t seed = 0;
+  const auto read = std::from_chars(text.data(), text.data() + text.size(), seed);
+  if (read.ec != std::errc() || read.ptr != text.data() + text.size()) {
+    throw CLI::ValidationError("--seed", "must be a whole number from 0 to 2^64 - 1, not " + text);
+  }
+  return seed;
+}
+
+void parse_shard(const std::string& text, Selection& selection) {
+  const char* const end = text.data() + text.size();
+  const auto index = std::from_chars(text.data(), end, selection.shard_index);
+  const bool has_slash = index.ec == std::errc() && index.ptr != end && *index.ptr == '/';
+  const auto count = std::from_chars(has_slash ? index.ptr + 1 : end, end, selection.shard_count);
+  if (count.ec != std::errc() || count.ptr != end || selection.shard_index < 0 ||
+      selection.shard_index >= selection.shard_count || selection.shard_count > most_shards) {
+    throw CLI::ValidationError("--shard", "must be I/N, with I from 0 to N - 1 and N at most " +
+                                              std::to_string(most_shards) + ", not " + text);
+  }
+}
+
+void add_timeout(CLI::App& command, double& timeout) {
+  const auto set_timeout = [&](double seconds) {
+    if (!(seconds > 0 && seconds <= 1e9))
+      throw CLI::ValidationError("--timeout", "must be above 0 and at most 1e9");
+    timeout = seconds;
+  };
+  command
+      .add_option_function<double>("--timeout", set_timeout,
+                                   "The deadline of one case on one plugin (default: 60)")
+      ->type_name("SECONDS");
+}
+
+// It is required if it has no default.
+void add_out(CLI::App& command, std::string& out, const std::string& help) {
+  command.add_option("--out", out, help + (out.empty() ? "" : " (default: " + out + ")"))
+      ->type_name("DIR")
+      ->required(out.empty());
+}
+
+void keep_only_options(CLI::App& command, const std::set<std::string>& kept) {
+  for (CLI::Option* option : command.get_options()) {
+    if (!kept.contains(option->get_name())) command.remove_option(option);
+  }
+}
+
+}  // namespace
+
+void add_options(CLI::App& command, CaseOptions& options) {
+  command.add_option("CASES", options.paths, "Case files or folders (default: the bundled suite)")
+      ->type_name("")
+      ->take_all();
+  add_repeatable(command, "--precision", options.precisions, "P",
+                 "fp32, fp16 or bf16; repeatable (default: all three)");
+  Selection& selection = options.selection;
+  add_repeatable(command, "--filter", selection.globs, "GLOB",
+                 "Cases whose name matches; * crosses /");
+  add_repeatable(command, "--case", selection.names, "NAME", "The case with exactly this name");
+  add_repeatable(command, "--op", selection.ops, "NAME", "Cases with this op, in any node");
+  add_repeatable(command, "--tag", selection.tags, "TAG", "Cases with this tag");
+  add_repeatable(command, "--skip-tag", selection.skipped_tags, "TAG",
+                 "Leave out cases with this tag");
+  command
+      .add_option_function<std::string>(
+          "--seed", [&](const std::string& text) { options.seed = parse_seed(text); },
+          "The seed of random data (default: 0)")
+      ->type_name("N");
+  command.add_option("--jobs", options.jobs, "Cases at a time (default: one for each core)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1024).description(""));
+}
+
+void add_options(CLI::App& command, PluginOptions& options) {
+  add_repeatable(command, "--plugin", options.plugins, "[LABEL=]NAME_OR_PATH",
+                 "Repeatable (default: all that come with the program)");
+  add_repeatable(command, "--option", options.options, "[LABEL.]KEY=VALUE",
+                 "Passed to one plugin, or to all");
+  command
+      .add_option("--launcher", options.launcher,
+                  "Starts the worker elsewhere: under ssh, adb, qemu or a checker")
+      ->type_name("COMMAND");
+}
+
+void add_options(CLI::App& command, RunOptions& options) {
+  add_options(command, options.plugins);
+  command.get_option("--plugin")->description("Repeatable (default: reference, cpu and opencl)");
+  add_options(command, options.cases);
+  add_out(command, options.out, "The report folder");
+  add_timeout(command, options.timeout);
+  command.add_option("--repeat", options.repeats, "Run each case N times, to see if results vary")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1'000'000).description(""));
+  add_repeatable(command, "--expect", options.expectations, "FILE", "Known findings; repeatable");
+  const auto set_shard = [&](const std::string& text) {
+    parse_shard(text, options.cases.selection);
+    options.is_shard = true;
+  };
+  command.add_option_function<std::string>("--shard", set_shard, "Run part I of N, counted from 0")
+      ->type_name("I/N");
+  command.add_flag("--resume", options.resumes, "Continue the run in --out, which was cut off");
+  command.add_flag("--no-rerun", options.skips_reruns, "Do not rerun findings in a fresh worker");
+  command.add_flag("--save-failures", options.saves_failures,
+                   "Save each finding as a case with .npy files, in the report folder");
+  command.add_option("--reset", options.plugins.reset, "Brings back a lost link or device")
+      ->type_name("COMMAND");
+  command
+      .add_option("--debug", options.plugins.debugger,
+                  "Run the worker on this terminal under a tool, such as 'gdb --args'")
+      ->type_name("COMMAND")
+      ->excludes("--launcher");
+}
+
+void add_options(CLI::App& command, BenchOptions& options) {
+  add_options(command, options.run);
+  command.get_option("CASES")->description("Case files or folders (default: the bundled layers)");
+  command.add_option("--baseline", options.baseline, "The plugin to compare the others with")
+      ->type_name("LABEL");
+  command.add_option("--rounds", options.rounds, "Turns that each plugin gets (default: 7)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 10'000).description(""));
+}
+
+void add_options(CLI::App& command, FuzzOptions& options) {
+  add_options(command, options.run);
+  keep_only_options(command,
+                    {"--help", "--plugin", "--option", "--op", "--precision", "--seed", "--jobs",
+                     "--timeout", "--repeat", "--launcher", "--reset", "--expect", "--out"});
+  command.get_option("--op")->description("Draw cases of this op; repeatable (default: all)");
+  const auto is_duration = [](const std::string& text) {
+    const double seconds = std::strtod(text.c_str(), nullptr);
+    return seconds >= 0 && seconds <= 1e9 && !text.empty() ? "" : "must be from 0 to 1e9";
+  };
+  command.add_option("--seconds", options.seconds, "Draw for this long (default: 60, or --count)")
+      ->type_name("S")
+      ->check(is_duration);
+  command.add_option("--count", options.count, "Draw this many cases")
+      ->type_name("N")
+      ->check(CLI::Range(int64_t{1}, int64_t{1'000'000'000'000}).description(""));
+  command
+      .add_option("--shrink-seconds", options.shrink_seconds,
+                  "Shrink each finding for at most this long (default: 10)")
+      ->type_name("S")
+      ->check(is_duration);
+}
+
+void add_options(CLI::App& command, AuditOptions& options) {
+  add_options(command, options.cases);
+  add_repeatable(command, "--fault", options.faults, "GLOB",
+                 "Faults whose id matches, such as 'F*'");
+  add_out(command, options.out, "The folder for audit.jsonl");
+  add_timeout(command, options.timeout);
+}
+
+void add_options(CLI::App& command, RecordOptions& options) {
+  add_options(command, options.cases);
+  keep_only_options(
+      command, {"--help", "CASES", "--filter", "--case", "--op", "--tag", "--skip-tag", "--seed"});
+  command.get_option("CASES")->description("Case files or folders")->required();
+  add_out(command, options.out, "The folder for the cases");
+}
+
+void add_options(CLI::App& command, ImportOptions& options) {
+  command.add_option("PATHS", options.paths, "ONNX test folders, trees of them, or model files")
+      ->type_name("")
+      ->take_all()
+      ->required();
+  add_out(command, options.out, "The folder for the cases");
+  add_repeatable(command, "--dim", options.dimensions, "NAME=N",
+                 "The size of a model's symbolic dimension; repeatable");
+}
+
+void add_options(CLI::App& command, DiffOptions& options) {
+  command.add_option("OLD", options.before, "A report folder")->type_name("")->required();
+  command.add_option("NEW", options.after, "A later one")->type_name("")->required();
+  command.add_option("--show", options.most_examples, "Results listed of each kind (default: 20)")
+      ->type_name("N")
+      ->check(CLI::Range(0, 1'000'000'000).description(""));
+}
+
+void add_options(CLI::App& command, FolderOptions& options) {
+  command.add_option("DIRS", options.folders, "Report folders")
+      ->type_name("")
+      ->take_all()
+      ->required();
+  add_out(command, options.out, "The folder to write");
+}
+
+void add_options(CLI::App& command, ExpectOptions& options) {
+  add_options(command, options.folder);
+  command.add_option("--out", options.out, "The file to write or refresh")
+      ->type_name("FILE")
+      ->required();
+  command.add_option("--plugin", options.plugin, "Whose findings, if the run had several plugins")
+      ->type_name("LABEL");
+  command.add_option("--reason", options.reason, "For the new entries")->type_name("TEXT");
+  command.add_flag("--prune", options.prunes, "Also drop entries that match no result");
+}
+
+void add_options(CLI::App& command, OpsOptions& options) {
+  command.add_option("NAMES", options.names, "Ops to describe in full")->type_name("")->take_all();
+  command.add_flag("--markdown", options.markdown, "Write the op manual");
+}
+
+void add_options(CLI::App& command, std::string& folder) {
+  command.add_option("DIR", folder, "The folder")->type_name("")->required();
+}
+
+}  // namespace opconform::cli

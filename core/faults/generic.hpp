@@ -1,0 +1,25 @@
+// Kinds of fault that any op can have.
+#pragma once
+
+#include "core/faults/injected_fault.hpp"
+
+namespace opconform::faults {
+
+struct GenericKind {
+  using Subjects = std::vector<std::string>;
+
+  std::string name;
+  std::string summary;
+  /// An empty subject stands for all that the op has.
+  std::function<Corruption(const KernelRun&, const std::string& subject)> corrupt;
+  /// One entry for each fault of this kind that the op, or its gradient, can have. The entry is
+  /// empty where the kind has no subjects.
+  std::function<Subjects(const Op&, bool backward)> subjects;
+  bool is_certain = false;
+  bool infers_types = false;
+  bool needs_history = false;
+};
+
+const std::vector<GenericKind>& generic_kinds();
+
+}  // namespace opconform::faults

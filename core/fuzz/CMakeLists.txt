@@ -1,0 +1,7 @@
+opconform_library(fuzz
+  SOURCES campaign.cpp groups.cpp hard_values.cpp resize.cpp shrink.cpp simplify.cpp sketch.cpp
+          triage.cpp variation.cpp
+  USES opconform_record
+  PRIVATE TBB::tbb)
+# The time goes into the reference and the backends, and little into this folder.
+target_compile_options(opconform_fuzz PRIVATE -O1)

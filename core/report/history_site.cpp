@@ -1,0 +1,225 @@
+#include "core/report/history_site.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include <fmt/format.h>
+
+#include "core/report/escape.hpp"
+#include "core/report/page.hpp"
+#include "core/results/records_json.hpp"
+#include "core/results/report_folder.hpp"
+
+namespace opconform {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view history_template =
+#include "history.html.inc"
+    ;
+constexpr std::string_view badge_template =
+#include "badge.svg.inc"
+    ;
+
+constexpr size_t most_trails_shown = 500;
+
+// Rounded down, so that only a perfect night shows 100%.
+std::string percent(double share) { return fmt::format("{:g}%", std::floor(share * 1e4) / 100); }
+
+const Counts* counts_of(const Night& night, const std::string& plugin) {
+  const auto found = night.plugins.find(plugin);
+  return found != night.plugins.end() ? &found->second : nullptr;
+}
+
+std::string chart_html(const History& history, const std::string& plugin, const char* title,
+                       double (*measure)(const Counts&)) {
+  constexpr double left = 56;
+  constexpr double width = 420;
+  constexpr double top = 10;
+  constexpr double height = 100;
+  double lowest = 0.99;
+  for (const Night& night : history.nights) {
+    if (const Counts* counts = counts_of(night, plugin))
+      lowest = std::min(lowest, measure(*counts));
+  }
+  lowest = std::floor(lowest * 100) / 100;
+  const double step = width / static_cast<double>(history.nights.size());
+  std::string line;
+  std::string marks;
+  bool is_joined = false;
+  for (size_t i = 0; i < history.nights.size(); ++i) {
+    const Counts* counts = counts_of(history.nights[i], plugin);
+    const std::string name = escape_markup(history.nights[i].name);
+    const double x = left + step * (static_cast<double>(i) + 0.5);
+    if (counts != nullptr) {
+      const double y = top + height * (1 - measure(*counts)) / (1 - lowest);
+      line += fmt::format("{}{:.1f} {:.1f}", is_joined ? 'L' : 'M', x, y);
+      marks +=
+          fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3"><title>{}: {}</title></circle>)", x,
+                      y, name, percent(measure(*counts)));
+    } else {
+      marks += fmt::format(R"(<rect class="missed" x="{:.1f}" y="{}" width="{:.1f}" height="{}">)"
+                           "<title>{}: no figure</title></rect>",
+                           x - step / 2, top, step, height, name);
+    }
+    is_joined = counts != nullptr;
+  }
+  return fmt::format(
+      R"(<figure><figcaption>{0}</figcaption><svg class="chart" viewBox="0 0 480 132" role="img" )"
+      R"(aria-label="{0} by night, as in the table of nights"><path class="axis" d="M56 10h420M56 )"
+      R"(110h420"/><text x="50" y="14" text-anchor="end">100%</text><text x="50" y="114" )"
+      R"(text-anchor="end">{1:.0f}%</text><text x="56" y="128">{2}</text><text x="476" y="128" )"
+      R"(text-anchor="end">{3}</text><path d="{4}"/>{5}</svg></figure>)",
+      title, 100 * lowest, escape_markup(history.nights.front().name),
+      escape_markup(history.nights.back().name), line, marks);
+}
+
+std::string charts_html(const History& history) {
+  std::string html;
+  for (const std::string& plugin : history.plugins) {
+    html += fmt::format("<h3>{}</h3>\n<div class=\"pair\">{}{}</div>\n", escape_markup(plugin),
+                        chart_html(history, plugin, "Pass rate", pass_rate),
+                        chart_html(history, plugin, "Coverage", coverage));
+  }
+  return html;
+}
+
+std::string url_of(const fs::path& path) {
+  std::string url;
+  for (const unsigned char c : path.string()) {
+    const bool is_plain = std::isalnum(c) != 0 || c == '/' || c == '.' || c == '-' || c == '_';
+    url += is_plain ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
+  }
+  return url;
+}
+
+std::string nights_html(const History& history, const fs::path& site) {
+  std::string html = "<div class=\"scroll\"><table>\n<tr><th>night</th><th>verdict</th>";
+  for (const std::string& plugin : history.plugins)
+    html += "<th>" + escape_markup(plugin) + "</th>";
+  for (auto night = history.nights.rbegin(); night != history.nights.rend(); ++night) {
+    std::string name = escape_markup(night->name);
+    if (!night->folder.empty()) {
+      name = fmt::format(R"(<a href="{}">{}</a>)",
+                         url_of(fs::relative(night->folder / html_report_name, site)), name);
+    }
+    html += fmt::format("</tr>\n<tr><th>{}</th><td>{}</td>", name, night->headline);
+    for (const std::string& plugin : history.plugins) {
+      const Counts* counts = counts_of(*night, plugin);
+      html += counts != nullptr
+                  ? fmt::format("<td>{} pass, {} covered</td>", percent(pass_rate(*counts)),
+                                percent(coverage(*counts)))
+                  : "<td>no figure</td>";
+    }
+  }
+  return html + "</tr>\n</table></div>";
+}
+
+std::string night_name(const History& history, std::optional<size_t> night) {
+  return night ? history.nights[*night].name : "";
+}
+
+std::string trails_html(const History& history, const std::vector<Trail>& trails) {
+  if (trails.empty()) return "<p>None.</p>";
+  Table table{{"case", "plugin", "precision", "latest finding", "first bad night",
+               "last good night", "flaky nights", "relapses"}};
+  for (const Trail& trail : std::span(trails).first(std::min(trails.size(), most_trails_shown))) {
+    table.push_back({trail.case_name, trail.plugin, trail.precision,
+                     std::string(name_of(trail.verdict)) + (trail.is_known ? " (known)" : ""),
+                     trail.first_bad ? night_name(history, trail.first_bad) : "passes now",
+                     trail.last_good ? night_name(history, trail.last_good) : "none",
+                     std::to_string(trail.flaky_nights), std::to_string(trail.relapses)});
+  }
+  const size_t rest = trails.size() - (table.size() - 1);
+  return table_html(table) +
+         (rest > 0 ? fmt::format("<p>{} more are in history.json.</p>", rest) : "");
+}
+
+std::string trails_json(const History& history, const std::vector<Trail>& trails) {
+  const auto night = [&](std::optional<size_t> index) {
+    return index ? to_json_string(night_name(history, index)) : "null";
+  };
+  std::vector<std::string> items;
+  items.reserve(trails.size());
+  for (const Trail& trail : trails) {
+    items.push_back(fmt::format(
+        R"({{"case": {}, "plugin": {}, "precision": {}, "verdict": "{}", "known": {}, )"
+        R"("first_bad": {}, "last_good": {}, "flaky_nights": {}, "relapses": {}}})",
+        to_json_string(trail.case_name), to_json_string(trail.plugin),
+        to_json_string(trail.precision), name_of(trail.verdict), trail.is_known,
+        night(trail.first_bad), night(trail.last_good), trail.flaky_nights, trail.relapses));
+  }
+  return fmt::format("[\n{}]", fmt::join(items, ",\n"));
+}
+
+std::string history_json(const History& history) {
+  std::vector<std::string> nights;
+  for (const Night& night : history.nights) {
+    std::vector<std::string> plugins;
+    for (const auto& [label, counts] : night.plugins) {
+      plugins.push_back(fmt::format(R"({}: {{"pass_rate": {}, "coverage": {}}})",
+                                    to_json_string(label), pass_rate(counts), coverage(counts)));
+    }
+    nights.push_back(fmt::format(R"({{"name": {}, "day": {}, "verdict": "{}", "plugins": {{{}}}}})",
+                                 to_json_string(night.name), to_json_string(night.day),
+                                 night.headline, fmt::join(plugins, ", ")));
+  }
+  return fmt::format("{{\"format\": 1,\n\"nights\": [\n{}],\n\"failures\": {},\n\"flakes\": {}}}\n",
+                     fmt::join(nights, ",\n"), trails_json(history, history.failures),
+                     trails_json(history, history.flakes));
+}
+
+// Of the latest night alone: an older figure would show green for a night that did not run.
+void write_badge(const fs::path& path, const std::string& label, const Night& night,
+                 const std::vector<std::string>& plugins) {
+  Counts sum;
+  for (const std::string& plugin : plugins) {
+    if (const Counts* counts = counts_of(night, plugin)) sum += *counts;
+  }
+  const bool is_known = sum.total() > 0 && !night.headline.starts_with("NOT TRUSTED");
+  const std::string value =
+      is_known ? fmt::format("{} pass, {} covered", percent(pass_rate(sum)), percent(coverage(sum)))
+               : (night.folder.empty() ? no_run_headline : "not trusted");
+  const char* colour =
+      sum.new_findings() > 0 ? "#b3261e" : (sum.known() > 0 ? "#7a5800" : "#14692e");
+  const size_t left = 7 * label.size() + 12;
+  const size_t right = 7 * value.size() + 12;
+  replace_file(path, [&](std::ostream& out) {
+    write_page(badge_template,
+               {{"label", slot_of(escape_markup(printable(label)))},
+                {"value", slot_of(value)},
+                {"colour", slot_of(is_known ? colour : "#6a6f76")},
+                {"left", slot_of(std::to_string(left))},
+                {"width", slot_of(std::to_string(left + right))}},
+               out);
+  });
+}
+
+}  // namespace
+
+void write_history_site(const History& history, const fs::path& folder) {
+  if (fs::exists(folder / "run.json"))
+    throw std::runtime_error(folder.string() + " holds a run, whose page would be overwritten");
+  make_report_folder(folder);
+  const Night& latest = history.nights.back();
+  replace_file(folder / html_report_name, [&](std::ostream& out) {
+    write_page(history_template,
+               {{"headline", slot_of(escape_markup(latest.name) + ": " + latest.headline)},
+                {"charts", slot_of(charts_html(history))},
+                {"failures", slot_of(trails_html(history, history.failures))},
+                {"flakes", slot_of(trails_html(history, history.flakes))},
+                {"nights", slot_of(nights_html(history, folder))}},
+               out);
+  });
+  replace_file(folder / "history.json", [&](std::ostream& out) { out << history_json(history); });
+  write_badge(folder / "badge.svg", "conformance", latest, history.plugins);
+  for (const std::string& plugin : history.plugins) {
+    std::string stem = url_of(plugin.substr(0, 60));
+    std::ranges::replace(stem, '/', '_');
+    write_badge(folder / ("badge-" + stem + ".svg"), plugin, latest, {plugin});
+  }
+}
+
+}  // namespace opconform

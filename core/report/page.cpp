@@ -1,0 +1,46 @@
+#include "core/report/page.hpp"
+
+#include <fmt/core.h>
+
+#include "core/report/escape.hpp"
+
+namespace opconform {
+namespace {
+
+constexpr std::string_view style_sheet =
+#include "report.css.inc"
+    ;
+
+}  // namespace
+
+Slot slot_of(std::string markup) {
+  return [markup = std::move(markup)](std::ostream& out) { out << markup; };
+}
+
+// One pass over the template, so that braces in a case's name are never taken for a slot.
+void write_page(std::string_view page_template, Slots slots, std::ostream& out) {
+  slots["style"] = slot_of("<style>\n" + std::string(style_sheet) + "</style>");
+  std::string_view rest = page_template;
+  for (size_t open = 0; (open = rest.find("{{")) != std::string_view::npos;) {
+    const size_t close = rest.find("}}", open);
+    out << rest.substr(0, open);
+    slots.at(rest.substr(open + 2, close - open - 2))(out);
+    rest.remove_prefix(close + 2);
+  }
+  out << rest;
+}
+
+std::string table_html(const Table& table) {
+  std::string html = "<div class=\"scroll\"><table>\n";
+  for (const auto& row : table) {
+    html += "<tr>";
+    for (const std::string& cell : row) {
+      const bool is_heading = &row == &table.front() || &cell == &row.front();
+      html += fmt::format("<{0}>{1}</{0}>", is_heading ? "th" : "td", escape_markup(cell));
+    }
+    html += "</tr>\n";
+  }
+  return html + "</table></div>";
+}
+
+}  // namespace opconform

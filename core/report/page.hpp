@@ -1,0 +1,25 @@
+// What the HTML pages share.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <ostream>
+#include <string_view>
+
+#include "core/report/text.hpp"
+
+namespace opconform {
+
+/// Writes its part of a page.
+using Slot = std::function<void(std::ostream&)>;
+using Slots = std::map<std::string_view, Slot>;
+
+/// `markup` is not escaped.
+Slot slot_of(std::string markup);
+
+/// Replaces each {{name}} of the template. The slot "style" is the pages' style sheet.
+void write_page(std::string_view page_template, Slots slots, std::ostream& out);
+
+std::string table_html(const Table& table);
+
+}  // namespace opconform

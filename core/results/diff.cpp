@@ -1,0 +1,136 @@
+#include "core/results/diff.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/results/report_folder.hpp"
+#include "core/results/result_index.hpp"
+
+namespace opconform {
+namespace {
+
+// Another order of summation moves an error by a small factor, and one that stays far below its
+// allowance is of no interest.
+bool error_grew(const Side& before, const Side& after) {
+  if (!before.allowance_used || !after.allowance_used) return false;
+  return *after.allowance_used >= 2 * *before.allowance_used &&
+         *after.allowance_used >= *before.allowance_used + 0.1;
+}
+
+std::optional<Shift> shift_to_finding(const std::optional<Side>& before, const Side& after) {
+  const bool was_finding = before && is_finding(before->verdict);
+  if (was_finding && before->verdict == after.verdict)
+    return after.is_known ? std::nullopt : std::optional(Shift::still_failing);
+  if (after.is_known) return was_finding ? Shift::other_finding : Shift::newly_known;
+  if (was_finding && !before->is_known) return Shift::other_finding;
+  return after.verdict == Verdict::flaky ? Shift::new_flake : Shift::new_failure;
+}
+
+Side side_of(const Result& result) {
+  return {result.verdict, result.expected.has_value(), result.allowance_used};
+}
+
+Side side_of(const ResultIndex::Entry& entry) {
+  Side side{entry.verdict(), entry.is_known};
+  if (entry.allowance_used >= 0) side.allowance_used = entry.allowance_used;
+  return side;
+}
+
+void keep_first(ShiftGroup& group, Shift shift, size_t most) {
+  const auto key = [&](const Shifted& example) {
+    const Result& result = example.result;
+    return std::tuple_cat(std::tuple(shift == Shift::error_grew ? -*result.allowance_used : 0),
+                          std::tie(result.case_name, result.plugin, result.precision));
+  };
+  std::ranges::sort(group.examples, {}, key);
+  if (group.examples.size() > most) group.examples.resize(most);
+}
+
+}  // namespace
+
+std::optional<Shift> shift_between(const std::optional<Side>& before,
+                                   const std::optional<Side>& after) {
+  if (after && is_finding(after->verdict)) return shift_to_finding(before, *after);
+  const bool was_finding = before && is_finding(before->verdict);
+  const bool was_pass = before && before->verdict == Verdict::pass;
+  if (!after || after->verdict != Verdict::pass) {
+    if (was_pass) return Shift::lost_pass;
+    return was_finding ? std::optional(Shift::hidden_finding) : std::nullopt;
+  }
+  if (was_finding) return before->verdict == Verdict::flaky ? Shift::flake_passed : Shift::fixed;
+  if (!was_pass) return Shift::new_pass;
+  return error_grew(*before, *after) ? std::optional(Shift::error_grew) : std::nullopt;
+}
+
+int64_t Diff::regressions() const {
+  int64_t count = 0;
+  for (size_t i = 0; is_regression(static_cast<Shift>(i)); ++i) count += groups.at(i).count;
+  return count;
+}
+
+Outcome Diff::outcome() const {
+  if (!after.complete) return Outcome::untrusted;
+  return regressions() > 0 ? Outcome::findings : Outcome::clean;
+}
+
+Diff diff_runs(const std::filesystem::path& before, const std::filesystem::path& after,
+               size_t most_examples) {
+  Diff diff{read_run_record(before), read_run_record(after)};
+  RunRecord paired = diff.before;
+  const bool is_duel = paired.plugins.size() == 1 && diff.after.plugins.size() == 1;
+  if (is_duel && paired.plugins[0].label != diff.after.plugins[0].label) {
+    diff.changes.push_back({"the plugin", paired.plugins[0].label, diff.after.plugins[0].label});
+    paired.plugins[0].label = diff.after.plugins[0].label;
+  }
+  std::ranges::move(run_changes(paired, diff.after), std::back_inserter(diff.changes));
+
+  const auto key_of = [&](const Result& result) {
+    return result_key(result.case_name, is_duel ? "" : result.plugin.value_or(""),
+                      result.precision.value_or(""));
+  };
+  const auto note = [&](Shift shift, const Result& result, const std::optional<Side>& was,
+                        const std::optional<Side>& is) {
+    ShiftGroup& group = diff.groups.at(static_cast<size_t>(shift));
+    ++group.count;
+    ++group.by_op[{result.plugin.value_or(""), result.op}];
+    group.examples.push_back({result, was, is});
+    if (group.examples.size() / 2 > most_examples) keep_first(group, shift, most_examples);
+  };
+
+  ResultIndex earlier;
+  Tally tally;
+  for_each_result(before, [&](const Result& result) {
+    earlier.add(key_of(result), result);
+    tally.add(result);
+  });
+  earlier.seal();
+  diff.conclusion_before = conclude(diff.before, std::exchange(tally, {}));
+
+  int64_t paired_count = 0;
+  for_each_result(after, [&](const Result& result) {
+    tally.add(result);
+    std::optional<Side> was;
+    if (ResultIndex::Entry* entry = earlier.find(key_of(result))) {
+      paired_count += std::exchange(entry->is_ticked, true) ? 0 : 1;
+      was = side_of(*entry);
+    }
+    if (const auto shift = shift_between(was, side_of(result)))
+      note(*shift, result, was, side_of(result));
+  });
+  diff.conclusion_after = conclude(diff.after, tally);
+
+  // The index has no names, so those of the results that are gone take another reading.
+  if (paired_count < earlier.size()) {
+    for_each_result(before, [&](const Result& result) {
+      const ResultIndex::Entry* entry = earlier.find(key_of(result));
+      if (entry == nullptr || entry->is_ticked) return;
+      const auto shift = diff.after.complete ? shift_between(side_of(result), {}) : Shift::not_run;
+      if (shift) note(*shift, result, side_of(result), {});
+    });
+  }
+  for (size_t i = 0; i < shift_count; ++i)
+    keep_first(diff.groups.at(i), static_cast<Shift>(i), most_examples);
+  return diff;
+}
+
+}  // namespace opconform

@@ -1,0 +1,25 @@
+// From a planned case to its checked trials.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "core/runner/plan.hpp"
+#include "core/runner/trial.hpp"
+
+namespace opconform {
+
+/// What became of one case at the selected precisions.
+struct CaseTrials {
+  /// Called for each precision at which the case is valid.
+  std::function<void(Trial&)> valid;
+  /// Called once without a precision if the whole case is invalid, else once for each precision at
+  /// which it is.
+  std::function<void(std::optional<Precision>, const CaseError&)> invalid = [](auto&&...) {};
+};
+
+/// Reads and checks a case. `check` does only this; `run` goes on to the plugins in `valid`.
+void make_trials(const PlannedCase& planned, const std::vector<Precision>& precisions,
+                 uint64_t seed, const CaseTrials& report);
+
+}  // namespace opconform

@@ -1,0 +1,35 @@
+// What a run is asked to do, apart from its cases.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/cases/case.hpp"
+#include "core/runner/worker_process.hpp"
+
+namespace opconform {
+
+struct PluginChoice {
+  std::string label;
+  /// As the worker sees it. A bare name is that of a plugin installed with the worker.
+  std::string path;
+  std::vector<wire::Option> options;
+  /// Asked for, and not taken by default.
+  bool named = false;
+};
+
+struct RunSettings {
+  std::vector<PluginChoice> plugins;
+  std::vector<Precision> precisions{all_precisions.begin(), all_precisions.end()};
+  WorkerCommand worker;
+  int jobs = 1;
+  Seconds timeout{60};
+  uint64_t seed = 0;
+  int repeats = 1;
+  /// Whether a finding is run again, to tell stale state and flakes from plain failures.
+  bool reruns = false;
+  /// A line of the shell that brings back a lost link or device.
+  std::string reset_command;
+};
+
+}  // namespace opconform

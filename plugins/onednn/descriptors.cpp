@@ -1,0 +1,93 @@
+#include "plugins/onednn/descriptors.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace opconform::onednn {
+namespace {
+
+/// The strides of a dense tensor whose axes lie in this order, the outermost first.
+Dims strides_in_order(const Dims& dims, const std::vector<int>& order, int64_t innermost = 1) {
+  Dims strides(dims.size());
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    strides[*axis] = innermost;
+    innermost *= dims[*axis];
+  }
+  return strides;
+}
+
+std::vector<int> all_axes(size_t rank) {
+  std::vector<int> axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+// oneDNN has format tags for only some of these, so the blocking is spelt out.
+Desc in_blocks_of_four(const TensorView& tensor, const std::vector<int>& order) {
+  constexpr int64_t lanes = 4;
+  Dims blocks = tensor.shape();
+  blocks[1] = (blocks[1] + lanes - 1) / lanes;
+  Desc desc = plain(tensor);
+  dnnl_blocking_desc_t& blocking = desc.data.format_desc.blocking;
+  std::ranges::copy(strides_in_order(blocks, order, lanes), blocking.strides);
+  blocking.inner_nblks = 1;
+  blocking.inner_idxs[0] = 1;
+  blocking.inner_blks[0] = lanes;
+  desc.data.padded_dims[1] = blocks[1] * lanes;
+  return desc;
+}
+
+}  // namespace
+
+memory::data_type type_of(const TensorView& tensor) {
+  return tensor.dtype() == OC_BFLOAT16 ? memory::data_type::bf16 : f32;
+}
+
+Dims dims_of(const TensorView& tensor, int64_t rank) {
+  Dims dims = tensor.shape();
+  if (rank > tensor.rank()) dims.insert(dims.begin(), rank - tensor.rank(), 1);
+  return dims;
+}
+
+int64_t extent(const TensorView& tensor, int64_t first, int64_t last) {
+  int64_t count = 1;
+  for (int64_t axis = first; axis < std::min(last, tensor.rank()); ++axis)
+    count *= tensor.dim(axis);
+  return count;
+}
+
+int64_t axis_of(const CallView& call) {
+  const int64_t axis = call.integer("axis");
+  return axis < 0 ? axis + call.input(0).rank() : axis;
+}
+
+Desc plain(const Dims& dims, memory::data_type type) {
+  return {dims, type, strides_in_order(dims, all_axes(dims.size()))};
+}
+
+Desc plain(const TensorView& tensor) { return plain(dims_of(tensor), type_of(tensor)); }
+
+Desc stored(const TensorView& tensor) {
+  if (tensor.layout() == OC_NCHW) return plain(tensor);
+  std::vector<int> order = all_axes(tensor.rank());
+  if (tensor.layout() == OC_NHWC) {
+    std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+    return {tensor.shape(), type_of(tensor), strides_in_order(tensor.shape(), order)};
+  }
+  if (tensor.layout() == OC_C4NHW4) std::swap(order[0], order[1]);
+  return in_blocks_of_four(tensor, order);
+}
+
+Desc any_format(const Desc& desc) {
+  return {desc.dims(), desc.data_type(), memory::format_tag::any};
+}
+
+Desc swapped(const Desc& desc, int a, int b) {
+  const int rank = desc.data.ndims;
+  std::vector<int> axes = all_axes(rank);
+  std::swap(axes[(a + rank) % rank], axes[(b + rank) % rank]);
+  return desc.permute_axes(axes);
+}
+
+}  // namespace opconform::onednn

@@ -1,0 +1,17 @@
+set(ONNXRUNTIME_ROOT "" CACHE PATH "A folder with ONNX Runtime's include and lib, for its plugin")
+if(NOT ONNXRUNTIME_ROOT)
+  return()
+endif()
+find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h REQUIRED NO_DEFAULT_PATH NO_CACHE
+  PATHS "${ONNXRUNTIME_ROOT}/include" PATH_SUFFIXES onnxruntime onnxruntime/core/session)
+find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED NO_DEFAULT_PATH NO_CACHE
+  PATHS "${ONNXRUNTIME_ROOT}" PATH_SUFFIXES lib lib64)
+
+opconform_plugin(onnxruntime
+  SOURCES backend.cpp model.cpp runtime.cpp
+  USES opconform_sdk "${ONNXRUNTIME_LIBRARY}")
+target_include_directories(opconform_plugin_onnxruntime SYSTEM PRIVATE "${ONNXRUNTIME_INCLUDE_DIR}")
+target_compile_definitions(opconform_plugin_onnxruntime PRIVATE
+  OPCONFORM_VERSION="${PROJECT_VERSION}")
+# ONNX Runtime may bring a newer C++ library than the compiler's, and must be free to load it.
+target_link_options(opconform_plugin_onnxruntime PRIVATE -static-libstdc++ -static-libgcc)

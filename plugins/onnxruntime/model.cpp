@@ -1,0 +1,179 @@
+#include "plugins/onnxruntime/model.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include <opconform/sdk/errors.hpp>
+
+namespace opconform::onnxruntime {
+namespace {
+
+// Protobuf's wire format. Linking a protobuf library could clash with ONNX Runtime's own.
+class Proto {
+ public:
+  Proto& integer(int field, int64_t value) { return varint(field << 3).varint(value); }
+  Proto& bytes(int field, std::string_view value) {
+    varint(field << 3 | 2).varint(std::ssize(value)).text_ += value;
+    return *this;
+  }
+  Proto& real(int field, float value) {
+    varint(field << 3 | 5).text_.append(reinterpret_cast<const char*>(&value), sizeof value);
+    return *this;
+  }
+  Proto& message(int field, const Proto& value) { return bytes(field, value.text_); }
+
+  const std::string& text() const { return text_; }
+
+ private:
+  Proto& varint(int64_t number) {
+    auto rest = static_cast<uint64_t>(number);
+    for (; rest >= 0x80; rest >>= 7U) text_ += static_cast<char>(rest | 0x80U);
+    text_ += static_cast<char>(rest);
+    return *this;
+  }
+
+  std::string text_;
+};
+
+// Field numbers and codes of onnx.proto.
+namespace field {
+enum ModelProto { ir_version = 1, graph = 7, opset_import = 8, opset_version = 2 };
+enum GraphProto { node = 1, graph_name = 2, initializer = 5, graph_input = 11, graph_output = 12 };
+enum NodeProto { node_input = 1, node_output = 2, op_type = 4, attribute = 5 };
+enum AttributeProto { name = 1, f = 2, i = 3, s = 4, t = 5, floats = 7, ints = 8, kind = 20 };
+enum TensorProto { dims = 1, data_type = 2, initializer_name = 8, raw_data = 9 };
+enum TypeProto { type = 2, tensor_type = 1, elem_type = 1, shape = 2, dim = 1, dim_value = 1 };
+}  // namespace field
+enum AttributeKind { real_kind = 1, int_kind, text_kind, tensor_kind, reals_kind = 6, ints_kind };
+
+Proto tensor_proto(const oc_tensor& tensor, const std::string& name) {
+  Proto proto;
+  for (const int64_t length : sdk::TensorView(&tensor).shape()) proto.integer(field::dims, length);
+  return proto.integer(field::data_type, onnx_type_of(tensor.dtype))
+      .bytes(field::initializer_name, name)
+      .bytes(field::raw_data, {static_cast<const char*>(tensor.values), tensor.byte_size});
+}
+
+Proto input_proto(const oc_tensor& tensor, const std::string& name) {
+  Proto shape;
+  for (const int64_t length : sdk::TensorView(&tensor).shape())
+    shape.message(field::dim, Proto().integer(field::dim_value, length));
+  const Proto type =
+      Proto().integer(field::elem_type, onnx_type_of(tensor.dtype)).message(field::shape, shape);
+  return Proto()
+      .bytes(field::name, name)
+      .message(field::type, Proto().message(field::tensor_type, type));
+}
+
+Proto attribute_proto(const sdk::CallView& call, const oc_attribute& attribute) {
+  const std::string_view name = attribute.name;
+  Proto proto = Proto().bytes(field::name, name);
+  switch (attribute.kind) {
+    case OC_ATTRIBUTE_INT:
+      return proto.integer(field::kind, int_kind).integer(field::i, call.integer(name));
+    case OC_ATTRIBUTE_DTYPE:
+      return proto.integer(field::kind, int_kind).integer(field::i, onnx_type_of(call.dtype(name)));
+    case OC_ATTRIBUTE_FLOAT:
+      return proto.integer(field::kind, real_kind).real(field::f, call.real(name));
+    case OC_ATTRIBUTE_STRING:
+      return proto.integer(field::kind, text_kind).bytes(field::s, call.text(name));
+    case OC_ATTRIBUTE_INTS:
+      for (const int64_t value : call.integers(name)) proto.integer(field::ints, value);
+      return proto.integer(field::kind, ints_kind);
+    case OC_ATTRIBUTE_FLOATS:
+      for (const float value : call.reals(name)) proto.real(field::floats, value);
+      return proto.integer(field::kind, reals_kind);
+    default:
+      return proto.integer(field::kind, tensor_kind)
+          .message(field::t, tensor_proto(call.tensor(name).raw(), ""));
+  }
+}
+
+// The host fills in every default, and ONNX forbids some of them beside another attribute.
+bool is_left_out(const sdk::CallView& call, const oc_attribute& attribute) {
+  if (attribute.kind == OC_ATTRIBUTE_INTS && attribute.count == 0) return true;
+  return std::string_view(attribute.name) == "pads" && call.has("auto_pad") &&
+         call.text("auto_pad") != "NOTSET";
+}
+
+void add_operands(Proto& node, int field, std::span<const int32_t> ids) {
+  while (!ids.empty() && ids.back() < 0) ids = ids.first(ids.size() - 1);
+  for (const int32_t id : ids) node.bytes(field, id < 0 ? "" : tensor_name(id));
+}
+
+Proto node_proto(const oc_graph_node& node) {
+  static const std::set<std::string_view> not_in_onnx{"ConvertLayout", "MatrixBandPart", "Relu6",
+                                                      "SequenceConv"};
+  const sdk::CallView call(*node.call);
+  if (not_in_onnx.contains(call.op()) || call.op().starts_with("vendor.") || call.revision() != 1)
+    throw sdk::Unsupported("ONNX has no op " + std::string(call.op()));
+  Proto proto = Proto().bytes(field::op_type, call.op());
+  add_operands(proto, field::node_input, {node.input_ids, node.call->input_count});
+  add_operands(proto, field::node_output, {node.output_ids, node.call->output_count});
+  for (const oc_attribute* attribute :
+       std::span(node.call->attributes, node.call->attribute_count)) {
+    if (!is_left_out(call, *attribute))
+      proto.message(field::attribute, attribute_proto(call, *attribute));
+  }
+  return proto;
+}
+
+}  // namespace
+
+int onnx_type_of(oc_dtype dtype) {
+  // From OC_FLOAT32 to OC_BOOL.
+  constexpr std::array codes{1, 10, 16, 11, 3, 5, 6, 7, 2, 4, 12, 13, 9};
+  return codes.at(dtype - OC_FLOAT32);
+}
+
+std::string tensor_name(int32_t id) { return "t" + std::to_string(id); }
+
+std::string Model::bytes(int opset) const {
+  return Proto()
+      .integer(field::ir_version, 10)
+      .message(field::opset_import, Proto().integer(field::opset_version, opset))
+      .bytes(field::graph, graph)
+      .text();
+}
+
+Model model_of(const oc_graph& graph) {
+  Model model;
+  Proto proto = Proto().bytes(field::graph_name, "case");
+  for (const oc_graph_node* node : std::span(graph.nodes, graph.node_count))
+    proto.message(field::node, node_proto(*node));
+  const std::span inputs(graph.call->inputs, graph.call->input_count);
+  // ONNX Runtime would fold a graph of constants on its CPU, whatever the provider.
+  const bool is_all_constant = std::ranges::all_of(
+      inputs, [](const oc_tensor* input) { return input == nullptr || input->values != nullptr; });
+  for (uint32_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] == nullptr) continue;
+    if (inputs[i]->values != nullptr && !is_all_constant) {
+      proto.message(field::initializer, tensor_proto(*inputs[i], tensor_name(i)));
+    } else {
+      proto.message(field::graph_input, input_proto(*inputs[i], tensor_name(i)));
+      model.fed_inputs.push_back(i);
+    }
+  }
+  for (uint32_t i = 0; i < graph.call->output_count; ++i) {
+    if (graph.call->outputs[i] == nullptr) continue;
+    proto.message(field::graph_output, Proto().bytes(field::name, tensor_name(inputs.size() + i)));
+    model.outputs.push_back(i);
+  }
+  model.graph = proto.text();
+  return model;
+}
+
+Model model_of(const oc_call& call) {
+  std::vector<int32_t> ids;
+  for (const auto& operands :
+       {std::span(call.inputs, call.input_count), std::span(call.outputs, call.output_count)}) {
+    for (const oc_tensor* operand : operands)
+      ids.push_back(operand != nullptr ? static_cast<int32_t>(ids.size()) : -1);
+  }
+  const oc_graph_node node{sizeof node, 0, &call, ids.data(), ids.data() + call.input_count};
+  const oc_graph_node* const nodes = &node;
+  return model_of(oc_graph{sizeof(oc_graph), 1, &nodes, &call});
+}
+
+}  // namespace opconform::onnxruntime

@@ -1,0 +1,76 @@
+#include "plugins/reference/operands.hpp"
+
+#include <algorithm>
+
+#include <opconform/sdk/errors.hpp>
+
+#include "core/ops/evaluate.hpp"
+#include "core/ops/registry.hpp"
+#include "core/tensor/packing.hpp"
+
+namespace opconform {
+namespace {
+
+AttributeValue load_attribute(const sdk::CallView& call, const AttributeSpec& spec) {
+  switch (spec.kind) {
+    case AttributeKind::integer:
+      return call.integer(spec.name);
+    case AttributeKind::real:
+      return call.real(spec.name);
+    case AttributeKind::text:
+      return std::string(call.text(spec.name));
+    case AttributeKind::integers:
+      return call.integers(spec.name);
+    case AttributeKind::reals:
+      return call.reals(spec.name);
+    case AttributeKind::dtype:
+      return static_cast<DType>(call.dtype(spec.name));
+    default:
+      return load(call.tensor(spec.name));
+  }
+}
+
+}  // namespace
+
+const Op& op_of(const sdk::CallView& call) {
+  const Op* op = find_op(call.op());
+  if (op == nullptr || op->revision != call.revision()) {
+    throw sdk::Unsupported(std::string(call.op()) + " is not in the catalogue");
+  }
+  return *op;
+}
+
+TensorType type_of(const sdk::TensorView& view) {
+  return {static_cast<DType>(view.dtype()), view.shape(), view.lod(),
+          static_cast<Layout>(view.layout())};
+}
+
+TensorPtr load(const sdk::TensorView& view) {
+  if (!view) return nullptr;
+  const void* bytes = view.raw().data != nullptr ? view.raw().data : view.raw().values;
+  return share(unpack(type_of(view), {static_cast<const std::byte*>(bytes), view.raw().byte_size}));
+}
+
+void store(const Tensor& tensor, const sdk::TensorView& view) {
+  std::ranges::copy(pack(tensor), view.data<std::byte>());
+}
+
+Call load_call(const Op& op, const sdk::CallView& view, TensorLoader load_input) {
+  Attributes attributes;
+  for (const AttributeSpec& spec : op.attributes) {
+    if (view.has(spec.name)) attributes.emplace(spec.name, load_attribute(view, spec));
+  }
+  Operands inputs;
+  for (size_t i = 0; i < view.input_count(); ++i) inputs.push_back(load_input(view.input(i)));
+  std::vector<bool> listed(view.output_count());
+  for (size_t i = 0; i < listed.size(); ++i) listed[i] = static_cast<bool>(view.output(i));
+  return check_call(op, std::move(attributes), std::move(inputs), std::move(listed));
+}
+
+Operands load_incoming(const sdk::CallView& view) {
+  Operands incoming(view.output_count());
+  for (size_t i = 0; i < incoming.size(); ++i) incoming[i] = load(view.output_gradient(i));
+  return incoming;
+}
+
+}  // namespace opconform

@@ -1,0 +1,48 @@
+// Building the page. Text from cases and plugins only ever becomes text nodes.
+/* exported element, byId, tableOf, linkTo */
+
+/**
+ * Spells out control characters, and those that reverse the text after them.
+ * @param {string} text
+ */
+function printable(text) {
+  return text.replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu,
+    (odd) => "\\x" + odd.charCodeAt(0).toString(16).padStart(2, "0"));
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, string>} attributes
+ * @param {(Node | string)[]} children
+ */
+function element(tag, attributes = {}, ...children) {
+  const made = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children.map((child) => (typeof child === "string" ? printable(child) : child)));
+  return made;
+}
+
+/** @param {string} id */
+function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/**
+ * @param {string[]} heading
+ * @param {(Node | string)[][]} rows
+ */
+function tableOf(heading, rows) {
+  return element("table", {},
+    element("tr", {}, ...heading.map((text) => element("th", {scope: "col"}, text))),
+    ...rows.map((row) => element("tr", {}, ...row.map((cell) => element("td", {}, cell)))));
+}
+
+/**
+ * A link to the results that these filters take.
+ * @param {Record<string, string>} filters
+ * @param {string} text
+ */
+function linkTo(filters, text) {
+  return element("a", {href: "#" + new URLSearchParams(filters)}, text);
+}
