@@ -41,10 +41,6 @@ if(OPCONFORM_PARTS STREQUAL "all")
   install(FILES cmake/opconform-config.cmake cmake/opconform-functions.cmake cmake/plugin.map
                 "${version_file}"
           DESTINATION "${package_folder}")
-
-  if(OPCONFORM_TESTS AND NOT OPCONFORM_SANITIZE)
-    add_subdirectory(cmake/tests)
-  endif()
 endif()
 
 set(CPACK_PACKAGE_FILE_NAME

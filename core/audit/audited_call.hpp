@@ -11,7 +11,8 @@ namespace opconform::audit {
 /// From the mildest.
 enum class Effect {
   none,
-  /// Other bits, but every element is an answer that an honest kernel's rounding could give.
+  /// Other bits, but only such as an honest kernel may give: by rounding, or where the op leaves a
+  /// choice.
   rounding,
   wrong
 };

@@ -35,7 +35,7 @@ std::vector<faults::InjectedFault> chosen_faults(const AuditOptions& options) {
 std::string status_of(const FaultOutcome& outcome) {
   if (outcome.is_caught()) return "caught";
   if (outcome.is_missed()) return "missed";
-  return outcome.effect == audit::Effect::rounding ? "within rounding" : "no effect";
+  return outcome.effect == audit::Effect::rounding ? "allowed" : "no effect";
 }
 
 std::vector<std::string> rules_catching(const FaultOutcome& outcome) {
@@ -69,7 +69,7 @@ std::vector<std::string> kind_row(const std::string& kind,
     for (const std::string& rule : rules_catching(outcome)) ++counts[rule];
   }
   std::vector<std::string> row{kind, std::to_string(total)};
-  for (const char* status : {"no effect", "within rounding", "missed", "caught"})
+  for (const char* status : {"no effect", "allowed", "missed", "caught"})
     row.push_back(std::to_string(counts[status]));
   for (const std::string_view rule : rule_names)
     row.push_back(std::to_string(counts[std::string(rule)]));
@@ -77,7 +77,7 @@ std::vector<std::string> kind_row(const std::string& kind,
 }
 
 Table kind_table(const audit::Audit& audit) {
-  Table table{{"kind", "faults", "no effect", "within rounding", "missed", "caught"}};
+  Table table{{"kind", "faults", "no effect", "allowed", "missed", "caught"}};
   table[0].insert(table[0].end(), rule_names.begin(), rule_names.end());
   for (const FaultOutcome& outcome : audit.outcomes) {
     if (outcome.fault.kind != table.back().front())

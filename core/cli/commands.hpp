@@ -56,7 +56,7 @@ struct BenchOptions {
 };
 
 struct FuzzOptions {
-  /// Of the selection, only the ops count.
+  /// Without paths, cases are drawn, and of the selection only the ops count.
   RunOptions run;
   std::optional<int64_t> count;
   std::optional<double> seconds;

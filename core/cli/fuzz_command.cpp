@@ -22,7 +22,11 @@ fuzz::Campaign campaign_for(const FuzzOptions& options) {
                           .shrink_time = Seconds(options.shrink_seconds),
                           .folder = std::filesystem::path(options.run.out) / failures_folder_name};
   if (options.seconds) campaign.duration = Seconds(*options.seconds);
-  if (!options.seconds && !options.count) campaign.duration = default_duration;
+  const bool draws = options.run.cases.paths.empty();
+  if (!draws && (options.seconds || options.count))
+    throw std::invalid_argument(
+        "--seconds and --count limit drawing, and given cases are not drawn");
+  if (draws && !options.seconds && !options.count) campaign.duration = default_duration;
   std::vector<const Op*> named;
   for (const std::string& name : options.run.cases.selection.ops) named.push_back(&parse_op(name));
   for (const Op& op : all_ops()) {
@@ -37,7 +41,7 @@ class FuzzProgress {
   void case_finished(const fuzz::Summary& so_far) {
     if (!is_terminal_ || Clock::now() - last_shown_ < std::chrono::milliseconds(200)) return;
     last_shown_ = Clock::now();
-    print(fmt::format("{} cases drawn, {} findings", so_far.drawn, so_far.counts.findings()));
+    print(fmt::format("{} cases, {} findings", so_far.drawn, so_far.counts.findings()));
   }
 
   void group_found(const Result& saved) const {
@@ -62,8 +66,8 @@ class FuzzProgress {
 Outcome fuzz_command(const FuzzOptions& options) {
   const RunSettings settings = run_settings(options.run);
   const fuzz::Campaign campaign = campaign_for(options);
-  const Plan no_cases;
-  Recorder recorder(options.run, settings, no_cases);
+  const Plan plan = options.run.cases.paths.empty() ? Plan{} : plan_cases(options.run.cases);
+  Recorder recorder(options.run, settings, plan);
   Runner runner(settings);
   recorder.set_plugins(runner);
   const bool has_plugin =
@@ -71,15 +75,16 @@ Outcome fuzz_command(const FuzzOptions& options) {
   if (!has_plugin) return recorder.finish();
 
   FuzzProgress progress;
-  fuzz::Summary summary =
-      fuzz::run_campaign(campaign, runner, settings,
-                         {[&](const fuzz::Summary& so_far) { progress.case_finished(so_far); },
-                          [&](const Result& saved) { progress.group_found(saved); }});
+  const fuzz::Progress told{[&](const fuzz::Summary& so_far) { progress.case_finished(so_far); },
+                            [&](const Result& saved) { progress.group_found(saved); }};
+  fuzz::Summary summary = options.run.cases.paths.empty()
+                              ? fuzz::run_campaign(campaign, runner, settings, told)
+                              : fuzz::run_campaign(campaign, plan, runner, settings, told);
   progress.erase();
 
   recorder.set_cases(summary.drawn, summary.cases_hash);
   for (Result& result : summary.results) recorder.add(std::move(result));
-  std::puts(fmt::format("{} cases drawn with seed {}: {}\n"
+  std::puts(fmt::format("{} cases tried with seed {}: {}\n"
                         "Below, and in the report, results that are alike count as one.\n",
                         summary.drawn, settings.seed, to_string(summary.counts))
                 .c_str());

@@ -141,9 +141,10 @@ void add_options(CLI::App& command, BenchOptions& options) {
 
 void add_options(CLI::App& command, FuzzOptions& options) {
   add_options(command, options.run);
-  keep_only_options(command,
-                    {"--help", "--plugin", "--option", "--op", "--precision", "--seed", "--jobs",
-                     "--timeout", "--repeat", "--launcher", "--reset", "--expect", "--out"});
+  keep_only_options(command, {"--help", "CASES", "--filter", "--case", "--plugin", "--option",
+                              "--op", "--precision", "--seed", "--jobs", "--timeout", "--repeat",
+                              "--launcher", "--reset", "--expect", "--out"});
+  command.get_option("CASES")->description("Shrink the failures of these cases, and draw none");
   command.get_option("--op")->description("Draw cases of this op; repeatable (default: all)");
   const auto is_duration = [](const std::string& text) {
     const double seconds = std::strtod(text.c_str(), nullptr);

@@ -27,6 +27,12 @@ auto all_but(std::vector<std::string> names) {
   };
 }
 
+// The last axis of a global pool's output has one element.
+Subjects vector_tail_subjects(const Op& op, bool backward) {
+  return one_if(op.name != "Shape" && op.name != "Size" &&
+                (backward || !op.name.starts_with("Global")));
+}
+
 auto taking(DType dtype) {
   return [=](const Op& op, bool backward) {
     const auto takes = [&](const Input& in) { return !in.is_geometry && in.types.has(dtype); };
@@ -319,9 +325,9 @@ const std::vector<GenericKind>& generic_kinds() {
        optional_input_names, !certain, true},
       {"negative-axis", "a negative axis is read as 0", negative_axis, axis_names, !certain, true},
       {"vector-tail", "in rows longer than 16, what follows the last whole 4 is zero", vector_tail,
-       all_but({"Shape", "Size"}), certain},
+       vector_tail_subjects, certain},
       {"later-batches", "each batch after the first repeats it", later_batches,
-       all_but({"Shape", "Size", "Range"}), certain},
+       all_but({"Shape", "Size", "Range", "ConstantOfShape"}), certain},
       {"packed-batch", "the first input's batch stride leaves out the filler lanes of nc4hw4",
        packed_batch_stride, any_op},
       {"high-rank", "the last element is wrong if an operand has more than 4 axes", high_rank,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 
 #include <fmt/core.h>
 #include <tbb/global_control.h>
@@ -54,13 +55,19 @@ class CampaignRun {
     const int64_t op_count = std::ssize(campaign_.ops);
     Drawn drawn{campaign_.ops[index % op_count]};
     drawn.name = fmt::format("fuzz/{}/seed{}/{}", drawn.op->name, settings_.seed, index / op_count);
+    examine(drawn, [&] { return draw_sketch(*drawn.op, drawn.name, settings_.seed); });
+    return drawn;
+  }
+
+  template <typename MakeSketch>
+  void examine(Drawn& drawn, const MakeSketch& make_sketch) const {
     try {
-      drawn.sketch = draw_sketch(*drawn.op, drawn.name, settings_.seed);
+      drawn.sketch = make_sketch();
       const Case spec = to_case(*drawn.sketch, drawn.name);
       drawn.hash = hash_bytes(case_text(spec));
       for (const Precision precision : spec.run_precisions()) {
         if (std::ranges::count(settings_.precisions, precision) > 0)
-          examine(spec, precision, drawn);
+          examine_at(spec, precision, drawn);
       }
     } catch (const std::system_error&) {
       throw;  // The machine's trouble, and not the case's.
@@ -69,7 +76,6 @@ class CampaignRun {
     } catch (const std::exception& error) {
       drawn.defect = error.what();
     }
-    return drawn;
   }
 
   void count(const Drawn& drawn) {
@@ -95,7 +101,7 @@ class CampaignRun {
   }
 
  private:
-  void examine(const Case& spec, Precision precision, Drawn& drawn) const {
+  void examine_at(const Case& spec, Precision precision, Drawn& drawn) const {
     Trial trial(spec, precision, settings_.seed);
     for (size_t plugin = 0; plugin < settings_.plugins.size(); ++plugin) {
       Result result = runner_.examine(current_job(), plugin, trial, settings_.timeout).result;
@@ -177,6 +183,22 @@ Summary run_campaign(const Campaign& campaign, Runner& runner, const RunSettings
         tbb::make_filter<void, int64_t>(tbb::filter_mode::serial_in_order, take) &
             tbb::make_filter<int64_t, Drawn>(tbb::filter_mode::parallel, examine) &
             tbb::make_filter<Drawn, void>(tbb::filter_mode::serial_in_order, count));
+  });
+  return std::move(run).finish();
+}
+
+Summary run_campaign(const Campaign& campaign, const Plan& plan, Runner& runner,
+                     const RunSettings& settings, const Progress& progress) {
+  CampaignRun run(campaign, runner, settings, progress);
+  std::mutex mutex;
+  for_each_case(plan, settings.jobs, [&](int /*job*/, const PlannedCase& planned) {
+    const Case spec = planned.read();
+    std::optional<Sketch> sketch = sketch_of(spec, settings.seed);
+    if (!sketch) return;
+    Drawn drawn{sketch->op, spec.name};
+    run.examine(drawn, [&] { return std::move(*sketch); });
+    const std::scoped_lock lock(mutex);
+    run.count(drawn);
   });
   return std::move(run).finish();
 }

@@ -44,4 +44,8 @@ struct Progress {
 Summary run_campaign(const Campaign& campaign, Runner& runner, const RunSettings& settings,
                      const Progress& progress);
 
+/// The same for the cases of a plan, in place of drawn ones. It has no budget.
+Summary run_campaign(const Campaign& campaign, const Plan& plan, Runner& runner,
+                     const RunSettings& settings, const Progress& progress);
+
 }  // namespace opconform::fuzz

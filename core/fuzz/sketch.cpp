@@ -18,9 +18,30 @@ int64_t Sketch::input_elements() const {
   return count;
 }
 
+std::optional<Sketch> sketch_of(const Case& spec, uint64_t seed) {
+  if (spec.is_graph || spec.has_vendor_op()) return std::nullopt;
+  const Instance instance(spec, spec.run_precisions().front(), seed);
+  const Node& node = instance.nodes().front();
+  Sketch sketch{{node.attributes, instance.inputs(), node.listed_outputs}, node.definition};
+  sketch.sums = spec.sum_bound();
+  sketch.is_strict = spec.strict;
+  sketch.roles.resize(sketch.inputs.size());
+  for (size_t i = 0; i < sketch.inputs.size(); ++i) {
+    const std::optional<TensorSpec>& input = spec.inputs[i];
+    if (!input) continue;
+    if (input->dtype == DType::float64) return std::nullopt;  // It would follow the precision.
+    sketch.roles[i] = {input->constant, input->gradient.has_value()};
+    TensorType type = sketch.inputs[i]->type();
+    type.dtype = input->dtype.value_or(DType::float64);
+    sketch.inputs[i] = share(retyped(*sketch.inputs[i], std::move(type)));
+  }
+  return is_valid(sketch) ? std::optional(std::move(sketch)) : std::nullopt;
+}
+
 Case to_case(const Sketch& sketch, std::string name) {
   Case spec = sample_case(*sketch.op, sketch, std::move(name));
   spec.sums = sketch.sums;
+  spec.strict = sketch.is_strict;
   for (size_t i = 0; i < spec.inputs.size(); ++i) {
     if (!spec.inputs[i]) continue;
     spec.inputs[i]->constant = sketch.roles[i].is_constant;

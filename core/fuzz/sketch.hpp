@@ -28,7 +28,12 @@ struct Sketch : Sample {
   /// Absent: a gradient enters every output that takes one.
   std::optional<size_t> only_differentiated_output;
   SumBound sums = SumBound::worst;
+  bool is_strict = false;
 };
+
+/// It keeps the inputs, but not the typed values, tolerance or incoming gradients. Nothing for a
+/// graph, a vendor's op, or a case too large to shrink. Throws CaseError.
+std::optional<Sketch> sketch_of(const Case& spec, uint64_t seed);
 
 Case to_case(const Sketch& sketch, std::string name);
 

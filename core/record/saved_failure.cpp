@@ -54,6 +54,9 @@ std::filesystem::path save_failure(const std::filesystem::path& parent, const Tr
                                    uint64_t seed, const Examined& examined) {
   const Precision precision = trial.instance().precision();
   Case spec = at_one_precision(with_inputs_spelt_out(trial.spec(), precision, seed), precision);
+  for (size_t i = 0; i < spec.inputs.size(); ++i) {
+    if (spec.inputs[i]) spec.inputs[i]->values = {source::Listed{trial.instance().inputs()[i]}};
+  }
   spec.name = finding_name(spec.name, *examined.result.plugin, precision);
   const CaseFolder folder(parent / distinct_stem(spec.name));
   save_actual(folder, spec, examined.got);

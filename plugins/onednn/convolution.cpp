@@ -117,6 +117,10 @@ class Convolution {
 void add_convolutions(Ops& ops) {
   ops["Conv"] = [](Pipeline& p, const CallView& call) { Convolution<Direct>(p, call).build(); };
   ops["ConvTranspose"] = [](Pipeline& p, const CallView& call) {
+    const sdk::Dims surplus = call.integers("output_padding");
+    const sdk::Dims strides = call.integers("strides");
+    if (!std::ranges::equal(surplus, strides, std::less()))
+      throw sdk::Unsupported("oneDNN takes only an output_padding below the stride");
     Convolution<Transposed>(p, call).build();
   };
 }

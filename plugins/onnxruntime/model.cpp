@@ -102,15 +102,33 @@ void add_operands(Proto& node, int field, std::span<const int32_t> ids) {
   for (const int32_t id : ids) node.bytes(field, id < 0 ? "" : tensor_name(id));
 }
 
-Proto node_proto(const oc_graph_node& node) {
-  static const std::set<std::string_view> not_in_onnx{"ConvertLayout", "MatrixBandPart", "Relu6",
-                                                      "SequenceConv"};
-  const sdk::CallView call(*node.call);
-  if (not_in_onnx.contains(call.op()) || call.op().starts_with("vendor.") || call.revision() != 1)
+// The catalogue has a few ops, and a few forms of ONNX's own, that ONNX lacks.
+void decline_unless_in_onnx(const sdk::CallView& call) {
+  static const std::set<std::string_view> ours{"ConvertLayout", "MatrixBandPart", "Relu6",
+                                               "SequenceConv"};
+  if (ours.contains(call.op()) || call.op().starts_with("vendor.") || call.revision() != 1)
     throw sdk::Unsupported("ONNX has no op " + std::string(call.op()));
+  if (call.op() == "ReverseSequence" &&
+      std::set{call.integer("batch_axis"), call.integer("time_axis")} != std::set<int64_t>{0, 1})
+    throw sdk::Unsupported("ONNX's ReverseSequence takes only the axes 0 and 1");
+  if (call.op() == "OneHot" && call.input(0).rank() == 0)
+    throw sdk::Unsupported("ONNX's OneHot takes no scalar index");
+}
+
+Proto node_proto(const oc_graph_node& node) {
+  const sdk::CallView call(*node.call);
+  decline_unless_in_onnx(call);
   Proto proto = Proto().bytes(field::op_type, call.op());
   add_operands(proto, field::node_input, {node.input_ids, node.call->input_count});
-  add_operands(proto, field::node_output, {node.output_ids, node.call->output_count});
+  if (call.op() == "BatchNormalization" && call.integer("training_mode") != 0) {
+    // ONNX wants the running statistics named, even if nothing reads them.
+    for (uint32_t i = 0; i < 3; ++i) {
+      const std::string unread = tensor_name(node.output_ids[0]) + "_" + std::to_string(i);
+      proto.bytes(field::node_output, call.output(i) ? tensor_name(node.output_ids[i]) : unread);
+    }
+  } else {
+    add_operands(proto, field::node_output, {node.output_ids, node.call->output_count});
+  }
   for (const oc_attribute* attribute :
        std::span(node.call->attributes, node.call->attribute_count)) {
     if (!is_left_out(call, *attribute))

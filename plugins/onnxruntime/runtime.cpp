@@ -164,6 +164,8 @@ Owned<OrtSession> Runtime::load(const Model& model) const {
                     bytes.data(), bytes.size(), options_.get());
     } catch (const sdk::Unsupported& refusal) {
       if (!first_refusal) first_refusal = refusal;
+    } catch (const std::runtime_error&) {
+      if (!first_refusal) throw;  // Otherwise the call is only too new for this older opset.
     }
   }
   throw sdk::Unsupported(*first_refusal);

@@ -37,6 +37,20 @@ TEST(Backends, PassDrawnCasesOfEveryOp) {
   expect_conformant(space.run({"drawn"}));
 }
 
+TEST(Audit, CatchesEveryFaultAndBlamesNoHonestBackend) {
+  const Workspace space;
+  const Finished audit = space.opconform({"audit", "--out", "out", "--timeout", "300"});
+  EXPECT_EQ(audit.exit_code, 0) << audit.out << audit.err;
+  EXPECT_THAT(audit.out, testing::ContainsRegex("reported +30 +0 +0 +0 +30 "));
+}
+
+TEST(Audit, FailsWhenTheCasesMissAFault) {
+  const Finished audit =
+      Workspace().opconform({"audit", source_path("cases/founding"), "--fault", "F07"});
+  EXPECT_EQ(audit.exit_code, 1);
+  EXPECT_THAT(audit.out, HasSubstr("MISSED F07"));
+}
+
 TEST(Cpu, PassesOnEveryOtherInstructionSetOfTheMachine) {
   const Workspace space;
   const std::string list = space.opconform({"plugins", "--plugin", "cpu"}).out;

@@ -10,6 +10,12 @@ opconform_plugin(misbehaving SOURCES misbehaving_plugin.cpp USES opconform_sdk
   DIRECTORY "${test_plugins}")
 
 opconform_test(cli
-  SOURCES findings_test.cpp judging_test.cpp refusals_test.cpp reports_test.cpp
-  USES opconform_test_harness)
-add_dependencies(opconform_cli_test opconform_plugin_misbehaving)
+  SOURCES authoring_test.cpp expectations_test.cpp findings_test.cpp graph_extension_test.cpp
+          judging_test.cpp launcher_test.cpp nightly_test.cpp preflight_test.cpp refusals_test.cpp
+          reports_test.cpp shards_test.cpp
+  USES opconform_test_harness opconform_tensor)
+add_dependencies(opconform_cli_test opconform_plugin_faulty opconform_plugin_misbehaving)
+
+# The tests compile it themselves, in several ways. This is for the warnings and the lint.
+add_library(opconform_unusable_plugin OBJECT unusable_plugin.c)
+target_link_libraries(opconform_unusable_plugin PRIVATE opconform_abi)

@@ -33,6 +33,28 @@ void crash() {
   std::raise(SIGSEGV);
 }
 
+// As a pulled cable does, it takes the launcher away, and leaves a file that a reset removes.
+void break_link(int signal) {
+  if (std::ifstream("was-broken")) return;
+  std::ofstream("was-broken").put('\n');
+  std::ofstream("is-broken").put('\n');
+  kill(getppid(), signal);
+  while (true) pause();
+}
+
+void lose_device_once() {
+  if (std::ifstream("was-broken")) return;
+  std::ofstream("was-broken").put('\n');
+  std::ofstream("is-broken").put('\n');
+  throw sdk::NoDevice("the card fell off the bus");
+}
+
+// Where only a memory checker sees it.
+void overrun_own_memory(Floats x) {
+  const std::vector<float> copy(x.begin(), x.end());
+  [[maybe_unused]] const volatile float beyond = *(copy.data() + copy.size());
+}
+
 // What is done after a correct forward pass.
 const std::map<std::string, std::function<void(Floats x, Floats y)>> misdeeds{
     {"wrong_element", [](Floats /*x*/, Floats y) { y[13] += 1; }},
@@ -46,6 +68,12 @@ const std::map<std::string, std::function<void(Floats x, Floats y)>> misdeeds{
     {"abort", [](Floats /*x*/, Floats /*y*/) { std::abort(); }},
     {"exit", [](Floats /*x*/, Floats /*y*/) { std::_Exit(0); }},
     {"hang", [](Floats /*x*/, Floats /*y*/) { hang_with_a_child(); }},
+    {"cuts_link", [](Floats /*x*/, Floats /*y*/) { break_link(SIGKILL); }},
+    {"stalls_link", [](Floats /*x*/, Floats /*y*/) { break_link(SIGSTOP); }},
+    {"loses_device", [](Floats /*x*/, Floats /*y*/) { lose_device_once(); }},
+    {"kills_device", [](Floats /*x*/, Floats /*y*/) { throw sdk::NoDevice("it overheated"); }},
+    {"reads_past_heap", [](Floats x, Floats /*y*/) { overrun_own_memory(x); }},
+    {"slow", [](Floats /*x*/, Floats /*y*/) { usleep(5000); }},
     {"chatter", [](Floats /*x*/, Floats /*y*/) { std::printf("%0200000d\n", 1); }},
     {"error", [](Floats /*x*/, Floats /*y*/) { throw std::runtime_error("device <lost> & gone"); }},
 };
@@ -94,17 +122,42 @@ class MisbehavingKernel : public sdk::Kernel {
   std::vector<float> first_input_;
 };
 
+// Takes a chain of nodes that each scale their input.
+class FusedKernel : public sdk::Kernel {
+ public:
+  FusedKernel(const oc_graph& graph, bool drops_last_node) {
+    for (const oc_graph_node* node : std::span(graph.nodes, graph.node_count))
+      is_relu_.push_back(std::string_view(node->call->op) == "Relu");
+    if (drops_last_node) is_relu_.pop_back();
+  }
+
+  void run(const sdk::CallView& call) override {
+    std::ranges::transform(floats_of(call.input(0)), call.output(0).data<float>(), [&](float x) {
+      for (const bool is_relu : is_relu_) x = is_relu ? std::max(x, 0.0F) : -x;
+      return x;
+    });
+  }
+
+ private:
+  std::vector<bool> is_relu_;
+};
+
 class MisbehavingBackend : public sdk::Backend {
  public:
   explicit MisbehavingBackend(const sdk::Config& config) : does_(config.text("does").value_or("")) {
     if (does_ == "no_device") throw sdk::NoDevice("the card is unplugged");
     if (does_ == "crash_at_start") crash();
+    if (std::ifstream("is-broken")) throw sdk::NoDevice("the board does not answer");
   }
 
   std::unique_ptr<sdk::Kernel> prepare(const sdk::CallView& call) override {
     if (call.op() != "Relu" && call.op() != "Neg" && call.op() != "vendor.Scale") {
       throw sdk::Unsupported("only Relu, Neg and vendor.Scale");
     }
+    if (does_ == "only_fuses") throw sdk::Unsupported("only whole graphs");
+    if (first_length_ == 0) first_length_ = call.input(0).dim(0);
+    if (does_ == "keeps_first_length" && call.input(0).dim(0) != first_length_)
+      return std::make_unique<MisbehavingKernel>(call, "nan");
     if (does_ == "tires" && call.op() == "Relu" && ++calls_ > 2) {
       return std::make_unique<MisbehavingKernel>(call, "wrong_element");
     }
@@ -118,6 +171,11 @@ class MisbehavingBackend : public sdk::Backend {
     return std::vector{type};
   }
 
+  bool fuses() const override { return does_.find("fuses") != std::string::npos; }
+  std::unique_ptr<sdk::Kernel> prepare_graph(const oc_graph& graph) override {
+    return std::make_unique<FusedKernel>(graph, does_ == "fuses_wrongly");
+  }
+
   bool reshapes() const override { return does_ == "stale_shape"; }
 
  private:
@@ -127,6 +185,7 @@ class MisbehavingBackend : public sdk::Backend {
 
   std::string does_;
   int calls_ = 0;
+  int64_t first_length_ = 0;
 };
 
 }  // namespace

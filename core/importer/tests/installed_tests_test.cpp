@@ -1,4 +1,5 @@
-// ONNX's own backend tests, from Debian's libonnx-testdata: numbers that this project did not compute.
+// ONNX's own backend tests, from Debian's libonnx-testdata: numbers that this project did not
+// compute.
 #include <set>
 #include <sstream>
 
@@ -20,7 +21,8 @@ class InstalledTests : public Importing {
     std::vector<std::string> names;
     std::istringstream lines(left_out());
     for (std::string line; std::getline(lines, line);) {
-      if (line.ends_with("not in the catalogue") || line.starts_with("test_training_dropout")) continue;
+      if (line.ends_with("not in the catalogue") || line.starts_with("test_training_dropout"))
+        continue;
       names.push_back(line.substr(0, line.find(':')));
     }
     return names;
@@ -52,11 +54,8 @@ class InstalledTests : public Importing {
 TEST_F(InstalledTests, OfNodesPass) {
   const test::Finished imported = import_onnx({root + "/node"});
   ASSERT_EQ(imported.exit_code, 0) << imported.err;
-  // docs/import-onnx.md shows that its result hangs on the last bit of a quotient.
-  EXPECT_THAT(left_out_despite_the_catalogue(),
-              testing::ElementsAre("test_dynamicquantizelinear_expanded"))
-      << left_out();
-  EXPECT_GE(run_imported(), 783);
+  EXPECT_THAT(left_out_despite_the_catalogue(), testing::IsEmpty()) << left_out();
+  EXPECT_GE(run_imported(), 784);
 }
 
 TEST_F(InstalledTests, OfOldPyTorchExportsPass) {

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# The promise of the ABI: what was built against the header of 1.0 keeps working.
+# shellcheck source=tests/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+frozen=$source_dir/tests/abi-1.0
+(cd "$frozen" && sha256sum --check --quiet SHA256SUMS)
+
+strict=(-Wall -Wextra -Wpedantic -Werror -fsyntax-only -I "$source_dir/core/abi/include")
+echo '#include <opconform/abi.h>' >includes.h
+for compiler in gcc clang-16; do
+  $compiler -x c -std=c99 "${strict[@]}" includes.h
+  $compiler -x c++ -std=c++11 "${strict[@]}" includes.h
+  $compiler -x c++ -std=c++20 "${strict[@]}" includes.h
+  # Today's header still takes the old source.
+  $compiler -std=c99 "${strict[@]}" "$frozen/plugin.c"
+done
+
+cc -std=c99 -shared -fPIC -I "$frozen" "$frozen/plugin.c" -o frozen.so
+"$opconform" run "$frozen/cases.json" --plugin ./frozen.so --option gain=2 --out report
+grep -q '^\*\*PASSED: 4 pass' report/summary.md
+grep -q 'gain 2' report/run.json
+grep -q '"shapes_checked":true' report/results.jsonl
+"$opconform" bench "$frozen/cases.json" --plugin ./frozen.so --option gain=2 --rounds 1 --out report
+grep -q '"device_ns":42' report/results.jsonl
