@@ -5,6 +5,7 @@ project(opconform VERSION 0.1.0 LANGUAGES NONE
 option(OPCONFORM_TESTS "Build the tests" OFF)
 option(OPCONFORM_WERROR "Treat compiler warnings as errors" OFF)
 option(OPCONFORM_SANITIZE "Build the core under ASan and UBSan, without the real backends" OFF)
+option(OPCONFORM_FUZZERS "Build the libFuzzer targets; needs Clang and OPCONFORM_SANITIZE" OFF)
 option(OPCONFORM_INSTALL "Make the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 
 include(cmake/Parts.cmake)
@@ -30,6 +31,9 @@ endif()
 
 if(OPCONFORM_TESTS AND NOT OPCONFORM_SANITIZE)
   add_subdirectory(tests)
+endif()
+if(OPCONFORM_FUZZERS OR (OPCONFORM_TESTS AND NOT OPCONFORM_SANITIZE))
+  add_subdirectory(tests/fuzzers)
 endif()
 if(OPCONFORM_INSTALL)
   include(cmake/Package.cmake)

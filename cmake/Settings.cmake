@@ -43,6 +43,9 @@ if(OPCONFORM_SANITIZE)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()
+if(OPCONFORM_FUZZERS)
+  add_compile_options(-fsanitize=fuzzer-no-link -gline-tables-only)
+endif()
 
 # The build tree has the shape of an installation: the program finds the rest from its own path.
 set(OPCONFORM_BIN_DIR "${PROJECT_BINARY_DIR}/bin")

@@ -9,6 +9,7 @@ through ONNX's reference evaluator. It needs numpy, onnx and onnxruntime.
 
 import json
 import os
+import signal
 import sys
 import warnings
 from collections import Counter
@@ -26,6 +27,7 @@ Json = dict[str, Any]
 PRECISIONS = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
 DTYPE_ATTRIBUTES = {"to", "output_dtype", "stash_type", "precision", "softmax_precision"}
 OPSETS = (24, 23, 22, 21)
+SECONDS_FOR_AN_ANSWER = 3
 
 
 def onnx_type(dtype: str) -> int:
@@ -119,7 +121,9 @@ def ask_library(case: SavedCase) -> str:
     if distance(got, case.saved("actual")) == 0:
         return "gives the same values"
     expected = case.saved("expected") or []
-    return "other shape" if [x.shape for x in got] != [x.shape for x in expected] else "other values"
+    return (
+        "other shape" if [x.shape for x in got] != [x.shape for x in expected] else "other values"
+    )
 
 
 def ask_evaluator(case: SavedCase) -> str:
@@ -134,6 +138,7 @@ def in_child(ask: Callable[[SavedCase], str], case: SavedCase) -> str:
     """The answer, from a process of its own, since some findings are crashes."""
     reader, writer = os.pipe()
     if os.fork() == 0:
+        signal.alarm(SECONDS_FOR_AN_ANSWER)
         try:
             os.write(writer, ask(case).encode())
         except Exception:
@@ -142,7 +147,7 @@ def in_child(ask: Callable[[SavedCase], str], case: SavedCase) -> str:
     os.close(writer)
     with os.fdopen(reader) as answer:
         text = answer.read()
-    return text if os.wait()[1] == 0 else "crashes"
+    return {0: text, signal.SIGALRM: "too slow"}.get(os.wait()[1], "crashes")
 
 
 def main() -> None:

@@ -15,18 +15,20 @@ bool same_letter(char a, char b) {
   return std::tolower(static_cast<unsigned char>(a)) == std::tolower(static_cast<unsigned char>(b));
 }
 
+// Swapping two neighbours is one edit, as it is one slip of the fingers.
 size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j < row.size(); ++j) {
-      const size_t replaced = diagonal + (same_letter(letter, b[j - 1]) ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+  std::vector<std::vector<size_t>> d(a.size() + 1, std::vector<size_t>(b.size() + 1));
+  std::iota(d[0].begin(), d[0].end(), 0);
+  for (size_t i = 1; i <= a.size(); ++i) {
+    d[i][0] = i;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      const size_t replaced = d[i - 1][j - 1] + (same_letter(a[i - 1], b[j - 1]) ? 0 : 1);
+      d[i][j] = std::min({replaced, d[i - 1][j] + 1, d[i][j - 1] + 1});
+      if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) && same_letter(a[i - 2], b[j - 1]))
+        d[i][j] = std::min(d[i][j], d[i - 2][j - 2] + 1);
     }
   }
-  return row.back();
+  return d.back().back();
 }
 
 std::optional<DType> find_dtype(std::string_view word) {
@@ -70,11 +72,12 @@ std::string unknown_word(std::string_view kind, std::string_view word,
   word = word.substr(0, longest_shown);
   std::string message = "unknown " + std::string(kind) + " " + json::quote(word);
   if (known.empty()) return message + "; there are none";
-  const auto nearest =
-      std::min_element(known.begin(), known.end(), [&](const auto& a, const auto& b) {
-        return edit_distance(word, a) < edit_distance(word, b);
-      });
-  if (edit_distance(word, *nearest) <= (word.size() + 1) / 2 || known.size() > most_listed) {
+  std::vector<size_t> distances;
+  distances.reserve(known.size());
+  for (const std::string& name : known)
+    distances.push_back(edit_distance(word, std::string_view(name).substr(0, longest_shown)));
+  const auto nearest = known.begin() + (std::ranges::min_element(distances) - distances.begin());
+  if (std::ranges::min(distances) <= (word.size() + 1) / 2 || known.size() > most_listed) {
     return message + "; did you mean " + json::quote(*nearest) + "?";
   }
   for (const std::string& name : known)

@@ -108,6 +108,7 @@ struct OpsOptions {
   /// Empty: a line for each op.
   std::vector<std::string> names;
   bool markdown = false;
+  bool schema = false;
 };
 
 Outcome run_command(const RunOptions& options);

@@ -4,6 +4,7 @@
 #include "core/cases/names.hpp"
 #include "core/cases/write_case.hpp"
 #include "core/cli/commands.hpp"
+#include "core/cli/schema.hpp"
 #include "core/ops/registry.hpp"
 #include "core/report/escape.hpp"
 #include "core/report/text.hpp"
@@ -111,6 +112,10 @@ Table overview() {
 }  // namespace
 
 Outcome ops_command(const OpsOptions& options) {
+  if (options.schema) {
+    fmt::print("{}", case_schema());
+    return Outcome::clean;
+  }
   if (options.names.empty()) fmt::print("{}", options.markdown ? manual() : to_text(overview()));
   for (const std::string& name : options.names) {
     fmt::print("{}{}", &name == options.names.data() ? "" : "\n",

@@ -219,6 +219,7 @@ void add_options(CLI::App& command, ExpectOptions& options) {
 void add_options(CLI::App& command, OpsOptions& options) {
   command.add_option("NAMES", options.names, "Ops to describe in full")->type_name("")->take_all();
   command.add_flag("--markdown", options.markdown, "Write the op manual");
+  command.add_flag("--schema", options.schema, "Write the JSON Schema of case files");
 }
 
 void add_options(CLI::App& command, std::string& folder) {

@@ -28,7 +28,7 @@ Floats floats_of(const sdk::TensorView& tensor) {
 }
 
 void crash() {
-  std::puts("about to <crash> \033[31m");
+  std::puts("about to <crash> \033[31m \xff]]>");
   std::signal(SIGSEGV, SIG_DFL);  // A sanitizer would turn the signal into an exit.
   std::raise(SIGSEGV);
 }
@@ -151,9 +151,7 @@ class MisbehavingBackend : public sdk::Backend {
   }
 
   std::unique_ptr<sdk::Kernel> prepare(const sdk::CallView& call) override {
-    if (call.op() != "Relu" && call.op() != "Neg" && call.op() != "vendor.Scale") {
-      throw sdk::Unsupported("only Relu, Neg and vendor.Scale");
-    }
+    if (!has_op(call)) throw sdk::Unsupported("only Relu, Neg and vendor.Scale");
     if (does_ == "only_fuses") throw sdk::Unsupported("only whole graphs");
     if (first_length_ == 0) first_length_ = call.input(0).dim(0);
     if (does_ == "keeps_first_length" && call.input(0).dim(0) != first_length_)
@@ -165,6 +163,7 @@ class MisbehavingBackend : public sdk::Backend {
   }
 
   std::optional<std::vector<sdk::OutputType>> infer(const sdk::CallView& call) override {
+    if (!has_op(call)) return std::nullopt;
     sdk::OutputType type{OC_FLOAT32, call.input(0).shape(), call.input(0).lod()};
     if (does(call) == "wrong_shape") std::ranges::reverse(type.shape);
     if (does(call) == "wrong_lod") type.lod.clear();
@@ -179,6 +178,10 @@ class MisbehavingBackend : public sdk::Backend {
   bool reshapes() const override { return does_ == "stale_shape"; }
 
  private:
+  static bool has_op(const sdk::CallView& call) {
+    return call.op() == "Relu" || call.op() == "Neg" || call.op() == "vendor.Scale";
+  }
+
   std::string does(const sdk::CallView& call) const {
     return call.op() == "Relu" && call.input(0).rank() == 2 ? does_ : "";
   }

@@ -77,5 +77,11 @@ TEST(Manual, OfTheOpsIsWhatTheDefinitionsGive) {
       << "run: build/bin/opconform ops --markdown >docs/ops.md";
 }
 
+TEST(Manual, TheSchemaIsWhatTheDefinitionsGive) {
+  EXPECT_TRUE(Workspace().opconform({"ops", "--schema"}).out ==
+              read_text(source_path("docs/case.schema.json")))
+      << "run: build/bin/opconform ops --schema >docs/case.schema.json";
+}
+
 }  // namespace
 }  // namespace opconform::test

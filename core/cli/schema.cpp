@@ -1,0 +1,57 @@
+#include "core/cli/schema.hpp"
+
+#include <fmt/format.h>
+
+#include "core/cases/json.hpp"
+#include "core/ops/registry.hpp"
+
+namespace opconform::cli {
+namespace {
+
+constexpr std::string_view schema_template =
+#include "case.schema.json.inc"
+    ;
+
+std::string attribute_schema(const AttributeSpec& spec) {
+  // In the order of AttributeKind. A flag may be written as a boolean.
+  constexpr std::array definitions{"integer", "number", "",      "integers",
+                                   "numbers", "dtype",  "tensor"};
+  if (spec.kind != AttributeKind::text) {
+    return fmt::format(R"({{"$ref": "#/definitions/{}"}})",
+                       spec.is_flag ? "number" : definitions.at(static_cast<size_t>(spec.kind)));
+  }
+  if (spec.choices.empty()) return R"({"type": "string"})";
+  return fmt::format(R"({{"anyOf": [{{"enum": ["{}"]}}, {{"$ref": "#/definitions/reference"}}]}})",
+                     fmt::join(spec.choices, R"(", ")"));
+}
+
+std::string attributes_schema(const Op& op) {
+  std::vector<std::string> members;
+  members.reserve(op.attributes.size());
+  for (const AttributeSpec& spec : op.attributes)
+    members.push_back(json::quote(spec.name) + ": " + attribute_schema(spec));
+  return fmt::format(
+      R"({{"if": {{"required": ["op"], "properties": {{"op": {{"const": "{}"}}}}}}, "then": )"
+      R"({{"properties": {{"attrs": {{"additionalProperties": false, "properties": {{{}}}}}}}}}}})",
+      op.name, fmt::join(members, ", "));
+}
+
+}  // namespace
+
+std::string case_schema() {
+  std::vector<std::string> names;
+  std::vector<std::string> attributes;
+  for (const Op& op : all_ops()) {
+    names.push_back(json::quote(op.name));
+    attributes.push_back(attributes_schema(op));
+  }
+  std::string text(schema_template);
+  const auto fill = [&](std::string_view mark, const std::string& with) {
+    text.replace(text.find(mark), mark.size(), with);
+  };
+  fill(R"("@OPS@")", fmt::format("[{}]", fmt::join(names, ", ")));
+  fill(R"("@ATTRIBUTES@")", fmt::format("[\n      {}\n    ]", fmt::join(attributes, ",\n      ")));
+  return text;
+}
+
+}  // namespace opconform::cli
