@@ -102,7 +102,7 @@ def distance(got: list[Any], wanted: list[Any] | None) -> float:
         differ = (x != y) & ((x == x) | (y == y))
         gaps = np.abs(x[differ] - y[differ]).astype(float)
         largest = max(largest, np.nan_to_num(gaps, nan=np.inf, posinf=np.inf).max(initial=0))
-    return largest
+    return float(largest)
 
 
 def ask_library(case: SavedCase) -> str:
@@ -160,7 +160,7 @@ def main() -> None:
             continue
         case = SavedCase(result)
         answers = (in_child(ask_library, case), in_child(ask_evaluator, case))
-        key = (result["op"], result["verdict"], *answers)
+        key: tuple[str, ...] = (result["op"], result["verdict"], *answers)
         counts[key] += 1
         examples.setdefault(key, result["case"])
     print(f"op | verdict | ONNX Runtime {onnxruntime.__version__} | ONNX's evaluator | results")

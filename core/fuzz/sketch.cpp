@@ -71,6 +71,9 @@ bool is_valid(const Sketch& sketch, int64_t most_elements) {
   const auto is_too_large = [&](const TensorType& type) {
     return element_count(type.shape) > most_elements;
   };
+  // The result is undefined, and a backend may as well refuse the call or trap.
+  const bool divides = sketch.op->name == "Div" || sketch.op->name == "Mod";
+  if (divides && std::ranges::count(sketch.inputs.back()->integers(), 0) > 0) return false;
   for (const TensorPtr& input : sketch.inputs) {
     if (!input) continue;
     const TensorType& type = input->type();

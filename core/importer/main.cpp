@@ -29,7 +29,8 @@ Outcome run(const std::vector<std::string>& arguments) {
   }
   std::fflush(stdout);
   for (const std::string& name : summary.unused_dimensions) {
-    fmt::print(stderr, "warning: --dim {} has no effect: no model leaves a size of that name open\n",
+    fmt::print(stderr,
+               "warning: --dim {} has no effect: no model leaves a size of that name open\n",
                printable(name));
   }
   for (const std::string& error : summary.errors)

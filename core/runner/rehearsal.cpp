@@ -21,9 +21,15 @@ TensorPtr with_other_data(const Tensor& tensor) {
   return share(std::move(other));
 }
 
+bool is_rehearsable(const TensorType& type) {
+  return !shape_problem(type.shape) && byte_size(type) <= 4 * most_rehearsed_bytes;
+}
+
+// An empty tensor may have other axes of any length, and then stays as it is.
 TensorPtr with_extent(const Tensor& tensor, int64_t axis, int64_t extent) {
   TensorType type = tensor.type();
   type.shape[from_end(axis, tensor.rank())] = extent;
+  if (!is_rehearsable(type)) return share(tensor);
   Tensor other(type);
   for (int64_t i = 0; tensor.size() > 0 && i < other.size(); ++i) {
     other.copy(i, tensor, i % tensor.size());
@@ -95,7 +101,7 @@ class Rehearser {
 
   bool keeps_ranks(const Call& other) const {
     const auto is_alike = [](const TensorType& a, const TensorType& b) {
-      return a.shape.size() == b.shape.size() && byte_size(a) <= 4 * most_rehearsed_bytes;
+      return a.shape.size() == b.shape.size() && is_rehearsable(a);
     };
     return std::ranges::equal(other.output_types, call_.output_types, is_alike);
   }

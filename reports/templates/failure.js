@@ -85,8 +85,7 @@ function excerptView(excerpt, side) {
     rows.push(element("tr", {}, element("th", {scope: "row"}, at.join(",")),
       ...excerpt[side].slice(first, first + excerpt.columns).map((text, column) => {
         const level = Number(excerpt.levels[first + column]);
-        const shown = /[.e]/.test(text) ? String(Number(Number(text).toPrecision(6))) : text;
-        return element("td", {class: level > 2 ? `wrong level-${level}` : "", title: text}, shown);
+        return element("td", {class: level > 2 ? `wrong level-${level}` : ""}, text);
       })));
   }
   return element("div", {class: "scroll"}, element("h3", {}, side === "got" ? "Got" : "Expected"),

@@ -47,7 +47,8 @@ function markOf(cell) {
   if (cell.found > 0) return ["bad", `✗${cell.found}`, "findings"];
   if (cell.known > 0) return ["gap", `k${cell.known}`, "known"];
   if (cell.inconclusive > 0) return ["gap", `?${cell.inconclusive}`, "inconclusive"];
-  if (cell.declined > 0) return cell.pass > 0 ? ["gap", "◐", "unsupported"] : ["muted", "○", "unsupported"];
+  const share = Math.floor(100 * cell.pass / (cell.pass + cell.declined));
+  if (cell.declined > 0) return cell.pass > 0 ? ["gap", `◐${share}%`, "unsupported"] : ["muted", "○", "unsupported"];
   return cell.pass > 0 ? ["good", "✓", "all"] : ["muted", "·", ""];
 }
 

@@ -73,6 +73,13 @@ TEST(TypedValues, MayBeRoundedPrintOuts) {
   EXPECT_EQ(with("2.71821"), 2);
 }
 
+TEST(Rehearsals, OfAnEmptyTensorAtTheLimitStayWithinIt) {
+  const FinishedRun run = run_misbehaving(Workspace(), "stale_shape", R"({"op": "Neg",
+    "vary": {"S": [[0, 16384, 16384], [1, 0, 16384, 16384], [16384, 0, 16384], [16384, 16384, 0, 1]]},
+    "inputs": [{"shape": "$S"}]})");
+  EXPECT_EQ(run.count(Verdict::pass), 4) << run.out;
+}
+
 TEST(Precisions, ACaseOfIntegersRunsOnce) {
   EXPECT_EQ(
       on_reference(R"({"op": "Neg", "inputs": [{"data": [1], "dtype": "int8"}]})").only().precision,

@@ -14,7 +14,8 @@ class BadFiles : public Importing {
   // Its one weight is the first four bytes of that file.
   void write_external(const std::string& location) const {
     const std::string weight = R"(name: "w" data_type: 1 dims: 1 data_location: EXTERNAL
-        external_data {key: "location" value: ")" + location + "\"}";
+        external_data {key: "location" value: ")" +
+                               location + "\"}";
     write_model(workspace.path("model/net.onnx"), 17,
                 initializer({"w", weight}) + node("Relu", "w", "y"));
   }
@@ -63,7 +64,8 @@ TEST_F(BadFiles, DoNotStopTheOtherPathsOrEraseAnEarlierList) {
 TEST_F(BadFiles, CannotReadExternalDataFromOutsideTheirFolder) {
   const std::string two{"\0\0\0\x40", 4};
   workspace.write("model/weights.bin", two);
-  for (const std::string& outside : {std::string("../other.bin"), workspace.write("other.bin", two)}) {
+  for (const std::string& outside :
+       {std::string("../other.bin"), workspace.write("other.bin", two)}) {
     write_external(outside);
     expect_refused("model/net.onnx", "is outside the model's folder");
   }
@@ -75,15 +77,18 @@ TEST_F(BadFiles, CannotReadExternalDataFromOutsideTheirFolder) {
 TEST_F(BadFiles, CannotWriteOutsideTheOutputFolder) {
   // Large enough to be saved as .npy files.
   const std::vector<double> ones(300, 1);
-  const OnnxTest hostile{14, node("Relu", "../x", "../../\\033y") + node("Abs", "../../\\033y", "../z"),
-                         {floats("../x", {300}, ones)}, {floats("../z", {300}, ones)}};
+  const OnnxTest hostile{14,
+                         node("Relu", "../x", "../../\\033y") + node("Abs", "../../\\033y", "../z"),
+                         {floats("../x", {300}, ones)},
+                         {floats("../z", {300}, ones)}};
   for (const std::string name : {"a/b", "a.b", "A.B", "-\n$(x)", "linked"}) {
     write_test(workspace.path("tests/" + name), hostile);
   }
   workspace.write("kept.txt", "kept");
   std::filesystem::create_directory(workspace.path("out"));
   std::filesystem::create_symlink("../kept.txt", workspace.path("out/linked.json"));
-  const std::string list_the_rest = "find . -path ./out -prune -o -name '*.json' -print -o -name '*.npy' -print";
+  const std::string list_the_rest =
+      "find . -path ./out -prune -o -name '*.json' -print -o -name '*.npy' -print";
 
   EXPECT_THAT(import_onnx({"tests"}).out, HasSubstr("5 cases written"));
   EXPECT_EQ(workspace.shell(list_the_rest).out, "");
@@ -92,7 +97,8 @@ TEST_F(BadFiles, CannotWriteOutsideTheOutputFolder) {
 }
 
 TEST_F(BadFiles, CannotSendControlCharactersToTheTerminal) {
-  write_model(workspace.path("net.onnx"), 17, declare("input", "x", "2") + node("\\033[2J", "x", "y"));
+  write_model(workspace.path("net.onnx"), 17,
+              declare("input", "x", "2") + node("\\033[2J", "x", "y"));
   const test::Finished imported = import_onnx({"net.onnx"});
   EXPECT_THAT(imported.out, HasSubstr("[2J is not in the catalogue"));
   EXPECT_THAT(imported.out + left_out(), testing::Not(HasSubstr("\033")));

@@ -39,20 +39,22 @@ TEST_F(Model, AsksForAMissingDimension) {
   write_layers();
   const test::Finished imported = import_onnx({"net.onnx", "--dim", "bach=3"});
   EXPECT_EQ(imported.exit_code, 2);
-  EXPECT_THAT(imported.err, HasSubstr("net.onnx: its inputs have symbolic sizes; give --dim batch=N"));
+  EXPECT_THAT(imported.err,
+              HasSubstr("net.onnx: its inputs have symbolic sizes; give --dim batch=N"));
 }
 
 TEST_F(Model, WarnsOfADimensionThatItDoesNotHave) {
   write_layers();
-  const test::Finished imported = import_onnx({"net.onnx", "--dim", "batch=3", "--dim", "length=9"});
+  const test::Finished imported =
+      import_onnx({"net.onnx", "--dim", "batch=3", "--dim", "length=9"});
   EXPECT_EQ(imported.exit_code, 0);
   EXPECT_THAT(imported.err, HasSubstr("warning: --dim length has no effect"));
 }
 
 TEST_F(Model, RefusesDimensionsThatAreMalformedOrTooLarge) {
   write_layers();
-  for (const std::string text : {"batch", "batch=", "=3", "batch=-1", "batch=2x",
-                                 "batch=99999999999999999999"}) {
+  for (const std::string text :
+       {"batch", "batch=", "=3", "batch=-1", "batch=2x", "batch=99999999999999999999"}) {
     const test::Finished imported = import_onnx({"net.onnx", "--dim", text});
     EXPECT_EQ(imported.exit_code, 2) << text;
     EXPECT_THAT(imported.err, HasSubstr("--dim " + text + ": expected NAME=N"));

@@ -230,9 +230,9 @@ Scores Formulas::score(const Block& block, const Query& at) const {
   return scores;
 }
 
-// A second bound on the weights, far tighter for one near 1: a score that was stored is off alike in
-// its own term and in the total, and the two cancel. It may have been stored before scaling too. Its
-// other errors do not cancel, since a blockwise gradient computes the scores again.
+// A second bound on the weights, far tighter for one near 1: a score that was stored is off alike
+// in its own term and in the total, and the two cancel. It may have been stored before scaling too.
+// Its other errors do not cancel, since a blockwise gradient computes the scores again.
 std::vector<double> Formulas::errors_from_stored_scores(const Scores& scores,
                                                         const FloatFormat& format) const {
   const SoftmaxRow row(arithmetic_, scores.stages[biased]);

@@ -17,11 +17,11 @@ double storage_error(const Bounded& x) {
                               : reach;
 }
 
-// A forward kernel saves either the mean and 1/sd, or z, in the storage type. This is what that does
-// to h - a - z·b, with a = mean(h) and b = mean(h·z).
+// A forward kernel saves either the mean and 1/sd, or z, in the storage type. This is what that
+// does to h - a - z·b, with a = mean(h) and b = mean(h·z).
 struct SavedForBackward {
-  // Every z becomes (z - shift)(1 + stretch), and so b becomes (b - shift · a)(1 + stretch). Bounding
-  // each z on its own would leave small groups inconclusive in bf16.
+  // Every z becomes (z - shift)(1 + stretch), and so b becomes (b - shift · a)(1 + stretch).
+  // Bounding each z on its own would leave small groups inconclusive in bf16.
   double error_of_statistics(double z) const {
     const double growth = (1 + stretch) * (1 + stretch) - 1;
     const double shifted = shift * (std::abs(z * a + b) + shift * std::abs(a));
@@ -103,7 +103,11 @@ Bounded Standardiser::inverse_sd() const { return checked(1 / sd_, sd_error_ / s
 
 Bounded Standardiser::standardised(double x) const {
   const double z = z_of(x);
-  return checked(z, centring_error(x) + std::abs(z) * sd_error_);
+  // A subnormal z has lost digits, which a large scale brings back into view.
+  const FloatFormat compute = arithmetic_->compute;
+  const double lost = arithmetic_->flushes_subnormals ? std::abs(z) : compute.min_subnormal();
+  const double underflow = z != 0 && std::abs(z) < compute.min_normal() ? lost : 0;
+  return checked(z, centring_error(x) + std::abs(z) * sd_error_ + underflow);
 }
 
 Bounded Standardiser::scaled(const Bounded& z, double scale, double bias) const {

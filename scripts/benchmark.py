@@ -1,0 +1,218 @@
+"""Measures the harness itself. docs/performance.md has the figures.
+
+usage: python3 scripts/benchmark.py [suite] [onnx] [latency] [scaling] [large] [limits] [page]
+
+`onnx` needs the Python packages onnx 1.22 and onnxruntime, and `page` needs selenium and Chromium.
+"""
+
+import importlib
+import json
+import os
+import re
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+PROGRAM = ROOT / "build/bin/opconform"
+MIB = 1 << 20
+
+BACKEND_TEST = """
+import json, sys, unittest, onnx.backend.test, onnxruntime, onnxruntime.backend
+onnxruntime.set_default_logger_severity(4)
+runner = onnx.backend.test.BackendTest(onnxruntime.backend)
+tests = runner.test_cases["OnnxBackendNodeModelTest"]
+suite = unittest.TestSuite(tests(name + "_cpu") for name in json.load(open(sys.argv[1])))
+result = unittest.TestResult()
+suite.run(result)
+bad = {test._testMethodName[:-4] for test, _ in result.errors + result.failures + result.skipped}
+print(json.dumps(sorted(bad)))
+"""
+
+
+@dataclass
+class Measurement:
+    seconds: float
+    peak_bytes: int
+    exit_code: int
+    output: str
+
+
+def memory_under(pid: int) -> int:
+    """The resident bytes of a process and all its descendants."""
+    try:
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        lists = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")]
+    except OSError:
+        return 0
+    children = " ".join(lists).split()
+    return pages * resource.getpagesize() + sum(memory_under(int(child)) for child in children)
+
+
+def measure(*command: object, cap: int = resource.RLIM_INFINITY) -> Measurement:
+    peak = 0
+    has_ended = threading.Event()
+
+    def watch() -> None:
+        nonlocal peak
+        while not has_ended.wait(0.05):
+            peak = max(peak, memory_under(process.pid))
+
+    limit = ["prlimit", f"--as={cap}"] if cap != resource.RLIM_INFINITY else []
+    with tempfile.TemporaryFile("w+") as output:
+        start = time.perf_counter()
+        process = subprocess.Popen([*limit, *map(str, command)], stdout=output, stderr=output)
+        threading.Thread(target=watch).start()
+        process.wait()
+        seconds = time.perf_counter() - start
+        has_ended.set()
+        output.seek(0)
+        return Measurement(seconds, peak, process.returncode, output.read())
+
+
+def run(*arguments: object) -> Measurement:
+    measured = measure(PROGRAM, "run", *arguments, "--out", "report")
+    if measured.exit_code != 0:
+        sys.exit(measured.output)
+    return measured
+
+
+def median_seconds(action: Callable[[], Measurement], times: int) -> float:
+    return statistics.median(action().seconds for _ in range(times))
+
+
+def write(name: str, content: object) -> str:
+    Path(name).write_text(content if isinstance(content, str) else json.dumps(content))
+    return name
+
+
+def suite() -> None:
+    run("--plugin", "opencl", ROOT / "cases/pytorch", ROOT / "cases/kernels")  # The kernel cache.
+    whole = run()
+    print(whole.output.splitlines()[-2])
+    print(f"suite: {whole.seconds:.1f} s, {whole.peak_bytes / MIB:.0f} MiB with its workers")
+
+
+def onnx() -> None:
+    tests = Path(importlib.import_module("onnx").__path__[0]) / "backend/test/data/node"
+    measure(PROGRAM, "import-onnx", tests, "--out", "all")
+    run("all", "--plugin", "cpu", "--precision", "fp32")
+    results = map(json.loads, Path("report/results.jsonl").read_text().splitlines())
+    files = {r["case"].split("/")[1]: Path(r["file"]) for r in results if r["verdict"] == "pass"}
+
+    def theirs() -> Measurement:
+        return measure(sys.executable, "-W", "ignore", "-c", BACKEND_TEST, "names.json")
+
+    def ours() -> Measurement:
+        return run("both", "--plugin", "cpu", "--precision", "fp32")
+
+    # A test that either side declines or fails would cost it nothing, so neither gets it.
+    write("names.json", list(files))
+    for name in json.loads(theirs().output.splitlines()[-1]):
+        files.pop(name).unlink()
+    write("names.json", list(files))
+    Path("all").rename("both")
+    for file in set(Path("both").glob("*.json")) - {Path("both", f.name) for f in files.values()}:
+        file.unlink()
+    pairs = [(ours().seconds, theirs().seconds) for _ in range(9)]
+    our_rate, their_rate = (
+        len(files) / statistics.median(side) for side in zip(*pairs, strict=True)
+    )
+    print(
+        f"onnx: {len(files)} tests; opconform {our_rate:.0f} a second, BackendTest "
+        f"{their_rate:.0f}; ratio {our_rate / their_rate:.1f}"
+    )
+
+
+def latency() -> None:
+    one = ["--plugin", "cpu", "--case", "grad/relu6/default"]
+    alone = median_seconds(lambda: run(ROOT / "cases/founding/relu6.json", *one), 21)
+    selected = median_seconds(lambda: run("--op", "Relu6", *one), 21)
+    print(
+        f"latency: one case {1e3 * alone:.0f} ms; selecting adds {1e3 * (selected - alone):.0f} ms"
+    )
+
+
+def scaling() -> None:
+    for count in (10_000, 100_000):
+        vary = {"I": list(range(count // 100)), "N": list(range(1, 101))}
+        case = {"op": "Add", "vary": vary, "inputs": [{"shape": [4, "$N"]}, {"shape": ["$N"]}]}
+        runs = [run(write("many.json", case), "--plugin", "cpu") for _ in range(3)]
+        seconds = statistics.median(each.seconds for each in runs)
+        peak = max(each.peak_bytes for each in runs)
+        print(f"scaling: {count} cases, {seconds:.2f} s, {peak / MIB:.0f} MiB")
+
+
+def large() -> None:
+    case = write("large.json", {"op": "Relu", "inputs": [{"shape": [10_000, 10_000]}]})
+    measured = run(case, "--plugin", "cpu", "--precision", "fp32")
+    print(f"large: {measured.seconds:.1f} s, {measured.peak_bytes / MIB:.0f} MiB")
+
+
+def limits() -> None:
+    def relu(shape: list[int], **more: object) -> object:
+        return {"op": "Relu", "inputs": [{"shape": shape}], **more}
+
+    nodes = [{"op": "Neg", "inputs": [f"t{i}"], "outputs": [f"t{i + 1}"]} for i in range(100_000)]
+    files = {
+        "file size": " " * (65 * MIB),
+        "nesting": "[" * 10_000_000,
+        "rank": relu([1] * 1_000_000),
+        "elements": relu([1 << 31, 1 << 31, 4]),
+        "computed elements": {"op": "Add", "inputs": [{"shape": [99999, 1]}, {"shape": [99999]}]},
+        "nodes": {"nodes": nodes, "inputs": [{"name": "t0", "shape": [1]}]},
+        "combinations": relu([1], vary={f"V{i}": list(range(1000)) for i in range(50)}),
+    }
+    for name, content in files.items():
+        refusal = measure(PROGRAM, "check", write("over.json", content), cap=4096 * MIB)
+        cause = re.sub(r"^over.json\S* ", "", refusal.output.splitlines()[0])[:100]
+        print(f"limits: {name}: exit {refusal.exit_code} in {refusal.seconds:.2f} s: {cause}")
+
+
+def page() -> None:
+    vary = {"I": list(range(200)), "N": list(range(1, 101))}
+    cases = [
+        {"name": f"page/{op}/{i}", "op": op, "vary": vary, "inputs": [{"shape": [2, 8, "$N"]}]}
+        for i, op in enumerate(["Abs"] + ["Neg"] * 9)
+    ]
+    options = "--plugin faulty --option fault=last-element/Abs --precision fp32 --no-rerun".split()
+    made = measure(
+        PROGRAM, "run", write("page.json", {"cases": cases}), *options, "--out", "report"
+    )
+    sys.path.append(str(ROOT / "reports/tests"))
+    path = Path("report/index.html").resolve()
+    with importlib.import_module("browser").start_browser() as browser:
+
+        def open_page() -> float:
+            browser.get("about:blank")
+            start = time.perf_counter()
+            browser.get(path.as_uri())
+            browser.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
+            return time.perf_counter() - start
+
+        seconds = statistics.median(open_page() for _ in range(5))
+        shown = browser.find_element("id", "count").text
+    print(made.output.splitlines()[-2])
+    print(f"page: {shown}; {path.stat().st_size / 1e6:.1f} MB, opens in {seconds:.2f} s")
+
+
+def main() -> None:
+    known = {f.__name__: f for f in (suite, onnx, latency, scaling, large, limits, page)}
+    if not known.keys() >= set(sys.argv[1:]):
+        sys.exit(__doc__)
+    for name in sys.argv[1:] or known:
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            known[name]()
+            os.chdir(ROOT)
+
+
+if __name__ == "__main__":
+    main()
