@@ -94,7 +94,7 @@ class SavedCase:
 def distance(got: list[Any], wanted: list[Any] | None) -> float:
     """The largest difference: infinite between other shapes, or a number and NaN."""
     if wanted is None or [x.shape for x in got] != [x.shape for x in wanted]:
-        return np.inf
+        return float("inf")
     largest = 0.0
     for a, b in zip(got, wanted, strict=True):
         wide = object if a.dtype.kind in "iu" and b.dtype.kind in "iu" else float

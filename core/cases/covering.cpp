@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
 namespace opconform {
 namespace {
@@ -61,9 +62,9 @@ class GreedyCover {
  private:
   void add_row(const Group& start, size_t tuple) {
     Choices row(sizes_.size(), undecided);
-    for (auto member = start.members.rbegin(); member != start.members.rend(); ++member) {
-      row[*member] = tuple % sizes_[*member];
-      tuple /= sizes_[*member];
+    for (const size_t member : std::views::reverse(start.members)) {
+      row[member] = tuple % sizes_[member];
+      tuple /= sizes_[member];
     }
     for (size_t variable = 0; variable < row.size(); ++variable) {
       if (row[variable] == undecided) decide(row, variable);

@@ -75,7 +75,7 @@ struct Draft {
   }
 
   const OnnxNode& node;
-  int64_t opset;
+  int64_t opset = 0;
   const ApplyStep& apply;
   Step step;
   // What the first output must be reshaped to, if anything.

@@ -101,7 +101,7 @@ class ValueClues {
     if (is_transposed()) return "a transposed result";
     if (!got_.is_floating()) return std::nullopt;
     if (is_truncated()) return "truncated, and not rounded to nearest";
-    if (const Clue clue = factor()) return clue;
+    if (Clue clue = factor()) return clue;
     return offset();
   }
 

@@ -57,6 +57,7 @@ template <typename From, typename To>
 void pick(const From* from, int64_t size, const int64_t* indices, To* to, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
     const bool inside = static_cast<uint64_t>(indices[i]) < static_cast<uint64_t>(size);
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number, and keeps its sign.
     to[i] = inside ? from[indices[i]] : From{0};
   }
 }

@@ -26,3 +26,12 @@ opconform_plugin(onednn
   USES opconform_sdk "${ONEDNN_LIBRARY}" OpenMP::OpenMP_CXX)
 target_include_directories(opconform_plugin_onednn SYSTEM PRIVATE "${ONEDNN_INCLUDE_DIR}")
 target_compile_definitions(opconform_plugin_onednn PRIVATE OPCONFORM_VERSION="${PROJECT_VERSION}")
+
+if(OPCONFORM_TESTS)
+  add_executable(confirm_onednn_findings tests/confirm_findings.cpp)
+  target_include_directories(confirm_onednn_findings SYSTEM PRIVATE "${ONEDNN_INCLUDE_DIR}")
+  target_link_libraries(confirm_onednn_findings PRIVATE "${ONEDNN_LIBRARY}")
+  target_compile_options(confirm_onednn_findings PRIVATE -O0)
+  set_target_properties(confirm_onednn_findings PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+endif()

@@ -87,12 +87,12 @@ class RowNorm {
         forward_({prop_kind::forward_training, data, mean.get_desc(), epsilon_, flags},
                  pipeline.engine()) {}
 
-  void forward(Arguments arguments) const {
+  void forward(const Arguments& arguments) const {
     p_.add(forward_, with_statistics(std::move(arguments)));
   }
 
   /// After `forward`, which leaves the statistics.
-  void backward(Arguments arguments) const {
+  void backward(const Arguments& arguments) const {
     const prop_kind kind = flags_ == Flags::none ? prop_kind::backward_data : prop_kind::backward;
     p_.add(dnnl::layer_normalization_backward::primitive_desc(
                {kind, data, data, mean.get_desc(), epsilon_, flags_}, p_.engine(), forward_),

@@ -71,8 +71,8 @@ class Pipeline final : public sdk::Kernel {
   };
   struct Binding {
     memory handle;
-    bool is_output;
-    size_t position;
+    bool is_output = false;
+    size_t position = 0;
   };
 
   static Stage reorder(const memory& from, const memory& to);

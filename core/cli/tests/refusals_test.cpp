@@ -104,7 +104,7 @@ TEST(Untrusted, AWrongCaseIsNamedWithItsFileLineAndCause) {
   for (const WrongCase& wrong : wrong_cases) {
     space.write("wrong.json", wrong.text);
     const Finished checked = space.opconform({"check", "wrong.json"});
-    const Finished run = space.run({"wrong.json", "--plugin", "reference"});
+    const Finished run = space.opconform({"run", "wrong.json", "--plugin", "reference"});
     for (const Finished& finished : {checked, run}) {
       expect_untrusted(finished, "wrong.json:1:");
       for (const std::string& word : wrong.named) EXPECT_THAT(finished.err, HasSubstr(word));

@@ -17,7 +17,7 @@ struct Correlation {
 
   const Arithmetic& arithmetic;
   Window window;
-  int64_t groups;
+  int64_t groups = 1;
 };
 
 }  // namespace opconform

@@ -7,11 +7,11 @@ namespace opconform {
 
 struct Addressing {
   TypeSet index_types;
-  Shape (*updates_shape)(const Call&);
+  Shape (*updates_shape)(const Call&) = nullptr;
   /// For each element of updates, a flat index into data.
-  Sources (*places)(const Call&);
+  Sources (*places)(const Call&) = nullptr;
   /// Draws data and indices, with no place named twice if `distinct`. Returns the updates' shape.
-  Shape (*draw_indices)(Draw&, bool distinct);
+  Shape (*draw_indices)(Draw&, bool distinct) = nullptr;
 };
 
 /// Completes an op that has its name, its summary, and the attributes and constraints of its

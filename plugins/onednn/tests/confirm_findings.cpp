@@ -1,0 +1,88 @@
+// Prints what oneDNN itself gives for the findings of docs/findings.md. It uses nothing of ours.
+#include <cmath>
+#include <cstdio>
+#include <limits>
+#include <vector>
+
+#include <oneapi/dnnl/dnnl.hpp>
+
+namespace {
+
+using dnnl::algorithm;
+using dnnl::memory;
+using dnnl::prop_kind;
+
+class Library {
+ public:
+  float eltwise(algorithm kind, float x, float alpha = 0, float beta = 0) {
+    return run(dnnl::eltwise_forward::primitive_desc(
+                   {prop_kind::forward_inference, kind, one_, alpha, beta}, engine_),
+               {{DNNL_ARG_SRC, x}}, DNNL_ARG_DST);
+  }
+
+  float gradient(algorithm kind, float x, float alpha = 0) {
+    const dnnl::eltwise_forward::primitive_desc forward(
+        {prop_kind::forward_training, kind, one_, alpha}, engine_);
+    return run(dnnl::eltwise_backward::primitive_desc({kind, one_, one_, alpha}, engine_, forward),
+               {{DNNL_ARG_SRC, x}, {DNNL_ARG_DIFF_DST, 1}}, DNNL_ARG_DIFF_SRC);
+  }
+
+  float pool(algorithm kind, float x, memory::dim gap = 0) {
+    return run(
+        dnnl::pooling_v2_forward::primitive_desc(
+            {prop_kind::forward_inference, kind, one_, one_, {1}, {1}, {gap}, {0}, {0}}, engine_),
+        {{DNNL_ARG_SRC, x}}, DNNL_ARG_DST);
+  }
+
+  float prelu(float x, float slope) {
+    return run(
+        dnnl::prelu_forward::primitive_desc({prop_kind::forward_inference, one_, one_}, engine_),
+        {{DNNL_ARG_SRC, x}, {DNNL_ARG_WEIGHTS, slope}}, DNNL_ARG_DST);
+  }
+
+ private:
+  float run(const dnnl::primitive_desc& description, std::vector<std::pair<int, float>> operands,
+            int result) {
+    operands.emplace_back(result, 0);
+    std::unordered_map<int, memory> arguments;
+    for (auto& [role, value] : operands) arguments[role] = memory(one_, engine_, &value);
+    dnnl::primitive(description).execute(stream_, arguments);
+    stream_.wait();
+    return operands.back().second;
+  }
+
+  dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
+  dnnl::stream stream_{engine_};
+  memory::desc one_{{1, 1, 1}, memory::data_type::f32, memory::format_tag::abc};
+};
+
+template <typename Call>
+void show(const char* what, const Call& call) try {
+  std::printf("%-28s %.8g\n", what, call());
+} catch (const dnnl::error& error) {
+  std::printf("%-28s %s\n", what, error.what());
+}
+
+}  // namespace
+
+int main() try {
+  using enum algorithm;
+  constexpr float nan = std::numeric_limits<float>::quiet_NaN();
+  Library library;
+  show("log(1)", [&] { return library.eltwise(eltwise_log, 1); });
+  show("softplus(-20)", [&] { return library.eltwise(eltwise_soft_relu, -20); });
+  show("exp(-87)", [&] { return library.eltwise(eltwise_exp, -87); });
+  show("elu'(1e-30), alpha 1.5", [&] { return library.gradient(eltwise_elu, 1e-30F, 1.5); });
+  show("mish'(8e37)", [&] { return library.gradient(eltwise_mish, 8e37F); });
+  show("gelu_tanh'(1.8e19)", [&] { return library.gradient(eltwise_gelu_tanh, 1.8e19F); });
+  show("max_pool(-inf)", [&] { return library.pool(pooling_max, -INFINITY); });
+  show("max_pool(nan)", [&] { return library.pool(pooling_max, nan); });
+  show("relu(nan)", [&] { return library.eltwise(eltwise_relu, nan); });
+  show("exp(nan)", [&] { return library.eltwise(eltwise_exp, nan); });
+  show("prelu(1), slope nan", [&] { return library.prelu(1, nan); });
+  show("avg_pool(1), dilation 2", [&] { return library.pool(pooling_avg_exclude_padding, 1, 1); });
+  show("clip(1), bound nan", [&] { return library.eltwise(eltwise_clip_v2, 1, nan, 2); });
+} catch (const std::exception& error) {
+  std::puts(error.what());
+  return 1;
+}
