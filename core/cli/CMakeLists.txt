@@ -21,7 +21,7 @@ opconform_library(commands
   PRIVATE TBB::tbb)
 opconform_embed(opconform_commands ../abi/include/opconform/abi.h)
 opconform_embed(opconform_commands case.schema.json)
-target_compile_options(opconform_commands PRIVATE -O1)
+target_compile_options(opconform_commands PRIVATE ${OPCONFORM_LIGHT_OPTIMISATION})
 target_compile_definitions(opconform_commands PRIVATE
   OPCONFORM_VERSION="${PROJECT_VERSION}"
   OPCONFORM_BIN_TO_PLUGINS="${OPCONFORM_BIN_TO_PLUGINS}"

@@ -88,7 +88,7 @@ class RowNorm {
                  pipeline.engine()) {}
 
   void forward(const Arguments& arguments) const {
-    p_.add(forward_, with_statistics(std::move(arguments)));
+    p_.add(forward_, with_statistics(arguments));
   }
 
   /// After `forward`, which leaves the statistics.
@@ -96,7 +96,7 @@ class RowNorm {
     const prop_kind kind = flags_ == Flags::none ? prop_kind::backward_data : prop_kind::backward;
     p_.add(dnnl::layer_normalization_backward::primitive_desc(
                {kind, data, data, mean.get_desc(), epsilon_, flags_}, p_.engine(), forward_),
-           with_statistics(std::move(arguments)));
+           with_statistics(arguments));
   }
 
   /// The optional outputs of LayerNormalization.
