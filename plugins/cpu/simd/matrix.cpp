@@ -141,9 +141,44 @@ void multiply_edge(const Strip& strip, int64_t panel) {
   }
 }
 
+/// c = addend + the `depths` rows of b from k on, each times its element of a.
+template <int depths>
+HWY_INLINE void add_scaled_rows(const Strip& strip, int64_t k, const float* addend,
+                                int64_t columns) {
+  Vector scales[depths];
+  OPCONFORM_UNROLLED for (int i = 0; i < depths; ++i) {
+    scales[i] = hn::Set(d, strip.a[0][strip.a_offsets[k + i]]);
+  }
+  const int64_t stride = strip.b_depth_stride;
+  const float* b = strip.b + k * stride;
+  float* c = strip.c;
+  for (int64_t j = 0; j < columns; j += lanes) {
+    Vector sum = hn::LoadU(d, addend + j);
+    OPCONFORM_UNROLLED for (int i = 0; i < depths; ++i) {
+      sum = hn::MulAdd(scales[i], hn::LoadU(d, b + i * stride + j), sum);
+    }
+    hn::StoreU(sum, d, c + j);
+  }
+}
+
+/// One row times b where it lies. Each element of b is used once, so it is streamed a few rows at a
+/// time: a tile would walk down more rows than the cache has ways.
+void multiply_row(const Strip& strip, int64_t columns) {
+  if (strip.addend == nullptr) std::fill_n(strip.c, columns, strip.row_bias ? *strip.row_bias : 0);
+  const float* addend = strip.addend != nullptr ? strip.addend : strip.c;
+  int64_t k = 0;
+  for (; k + 8 <= strip.depth; k += 8, addend = strip.c)
+    add_scaled_rows<8>(strip, k, addend, columns);
+  for (; k < strip.depth; ++k, addend = strip.c) add_scaled_rows<1>(strip, k, addend, columns);
+}
+
 void multiply(const Strip& strip) {
   const int64_t panels = strip.columns / panel_width;
-  if (panels > 0) tile_kernel(strip.rows, panel_vectors)(strip, panels);
+  if (strip.rows == 1 && strip.b_panel_stride == panel_width) {
+    multiply_row(strip, panels * panel_width);
+  } else if (panels > 0) {
+    tile_kernel(strip.rows, panel_vectors)(strip, panels);
+  }
   if (strip.columns % panel_width != 0) multiply_edge(strip, panels);
 }
 
