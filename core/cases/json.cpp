@@ -48,7 +48,7 @@ std::string quote(std::string_view text) {
   for (const char c : text) {
     if (c == '"' || c == '\\') quoted += '\\';
     const auto code = static_cast<unsigned char>(c);
-    quoted += code < 0x20 ? fmt::format("\\u{:04x}", code) : std::string(1, c);
+    code < 0x20 ? quoted += fmt::format("\\u{:04x}", code) : quoted += c;
   }
   return quoted + '"';
 }

@@ -1,8 +1,8 @@
 find_package(CLI11 REQUIRED)
 
-# The parser runs once, and optimising it would take longer than all the rest of this folder.
+# Never -O0 in a release: the linker keeps these files' copies of the standard library's templates.
 add_executable(opconform main.cpp options.cpp)
-target_compile_options(opconform PRIVATE -O0)
+target_compile_options(opconform PRIVATE ${OPCONFORM_LIGHT_OPTIMISATION})
 target_compile_definitions(opconform PRIVATE OPCONFORM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(opconform PRIVATE opconform_commands CLI11::CLI11)
 set_target_properties(opconform PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${OPCONFORM_BIN_DIR}")

@@ -21,14 +21,29 @@ class Planner {
       : paths_(find_case_files(paths)), selection_(selection) {}
 
   Plan run() && {
-    for (size_t i = 0; i < paths_.size(); ++i) {
+    size_t next = 0;
+    const auto take = [&](tbb::flow_control& flow) {
+      if (next == paths_.size()) flow.stop();
+      return next++;
+    };
+    const auto open = [&](size_t index) -> Opened {
       try {
-        add_file(i);
+        return {index, std::make_shared<const CaseFile>(CaseFile::open(paths_[index]))};
       } catch (const CaseError& error) {
-        // Nothing says what the file holds, so no selection can leave it out.
-        refuse({std::filesystem::path(paths_[i]).stem().string()}, i, error.what());
+        return {index, nullptr, error.what()};
       }
-    }
+    };
+    const auto add = [&](const Opened& file) {
+      if (file.parsed) return add_file(file.index, file.parsed);
+      // Nothing says what the file holds, so no selection can leave it out.
+      refuse({std::filesystem::path(paths_[file.index]).stem().string()}, file.index, file.error);
+    };
+    constexpr size_t most_files_open = 4;
+    tbb::parallel_pipeline(
+        most_files_open,
+        tbb::make_filter<void, size_t>(tbb::filter_mode::serial_in_order, take) &
+            tbb::make_filter<size_t, Opened>(tbb::filter_mode::parallel, open) &
+            tbb::make_filter<Opened, void>(tbb::filter_mode::serial_in_order, add));
     return std::move(plan_);
   }
 
@@ -45,8 +60,13 @@ class Planner {
     std::vector<std::string> ops;
   };
 
-  void add_file(size_t index) {
-    const auto parsed = std::make_shared<const CaseFile>(CaseFile::open(paths_[index]));
+  struct Opened {
+    size_t index = 0;
+    std::shared_ptr<const CaseFile> parsed;
+    std::string error;
+  };
+
+  void add_file(size_t index, const std::shared_ptr<const CaseFile>& parsed) {
     Plan::File file{paths_[index], hash_bytes(parsed->text())};
     chain_.reset();
     for (uint32_t entry = 0; entry < parsed->entry_count(); ++entry) {

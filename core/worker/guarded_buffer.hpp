@@ -38,7 +38,7 @@ class GuardedBuffer {
   const Plugin& plugin_;
   size_t size_;
   /// The front band and then the back one.
-  Bytes guards_;
+  std::span<const std::byte> guards_;
   std::unique_ptr<std::byte, Free> image_;
   void* device_buffer_ = nullptr;
 };
