@@ -1,0 +1,59 @@
+// The adapters of other libraries, where they are built. Their known findings depend on the
+// library's release and on the processor, so these keep to ordinary cases.
+#include <gmock/gmock.h>
+
+#include "core/cli/tests/harness.hpp"
+
+namespace opconform::test {
+namespace {
+
+bool is_built(const std::string& plugin) {
+  return std::filesystem::exists(build_path("lib/opconform/" + plugin + ".so"));
+}
+
+void expect_passes(const std::string& plugin, Words arguments, int64_t at_least) {
+  arguments.insert(arguments.end(), {"--plugin", plugin, "--precision", "fp32", "--skip-tag",
+                                     "special", "--skip-tag", "empty", "--skip-tag", "large"});
+  const FinishedRun run = Workspace().run(arguments);
+  EXPECT_EQ(run.exit_code, 0) << run.out << run.err;
+  EXPECT_GE(run.count(Verdict::pass), at_least);
+}
+
+TEST(Onednn, PassesProductsConvolutionsAndNormalisationsWithTheirGradients) {
+  if (!is_built("onednn")) GTEST_SKIP() << "oneDNN was not found";
+  expect_passes("onednn",
+                {"--filter", "Conv/attributes/*", "--filter", "MatMul/tails/*", "--filter",
+                 "LayerNormalization/lengths/*", "--filter", "activation/lengths/Op=Gelu/*"},
+                300);
+}
+
+TEST(Clblast, PassesProducts) {
+  if (!is_built("clblast")) GTEST_SKIP() << "CLBlast was not found";
+  const Workspace space;
+  expect_passes(
+      "clblast",
+      {space.write("product.json",
+                   R"({"op": "MatMul", "inputs": [{"shape": [5, 7]}, {"shape": [7, 3]}]})")},
+      1);
+}
+
+TEST(OnnxRuntime, PassesSingleOpsAndWholeGraphs) {
+  if (!is_built("onnxruntime")) GTEST_SKIP() << "ONNXRUNTIME_ROOT was not given";
+  expect_passes(
+      "onnxruntime",
+      {"--filter", "fusion/dense_layer/*", "--filter", "fusion/conv_residual/*", "--filter",
+       "Slice/forward/*", "--filter", "long_rows/P=Unsqueeze/*", "--filter", "pytorch/Cast/*"},
+      30);
+}
+
+TEST(OnnxRuntime, NeverFallsBackFromAProviderThatItLacks) {
+  if (!is_built("onnxruntime")) GTEST_SKIP() << "ONNXRUNTIME_ROOT was not given";
+  const FinishedRun run = Workspace().run(
+      {source_path("cases/founding"), "--plugin", "onnxruntime", "--option", "provider=Imaginary"});
+  EXPECT_EQ(run.exit_code, 2);
+  EXPECT_EQ(run.count(Verdict::pass), 0);
+  EXPECT_THAT(run.err, testing::HasSubstr("has no provider Imaginary"));
+}
+
+}  // namespace
+}  // namespace opconform::test
