@@ -43,7 +43,7 @@ TEST(OnnxRuntime, PassesSingleOpsAndWholeGraphs) {
       "onnxruntime",
       {"--filter", "fusion/dense_layer/*", "--filter", "fusion/conv_residual/*", "--filter",
        "Slice/forward/*", "--filter", "long_rows/P=Unsqueeze/*", "--filter", "pytorch/Cast/*"},
-      30);
+      20);
 }
 
 TEST(OnnxRuntime, NeverFallsBackFromAProviderThatItLacks) {

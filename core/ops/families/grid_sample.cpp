@@ -197,7 +197,21 @@ class GridGradient {
       return call_.read(dy_[grid_.output(point, c)]) * difference;
     });
     // The gradient of an infinity is one or NaN, with the order of the sums.
-    return widened(total * grid_.unit(a), std::isfinite(total.value) ? 0 : unbounded);
+    const bool is_known = std::isfinite(total.value) && !may_overflow_on_the_way(point, stencil);
+    return widened(total * grid_.unit(a), is_known ? 0 : unbounded);
+  }
+
+  // A kernel may multiply the pixels by dy before it weights them.
+  bool may_overflow_on_the_way(int64_t point, const Stencil& stencil) const {
+    double reach = 0;
+    for (int64_t c = 0; c < grid_.channels(); ++c) {
+      const double factor = std::max(std::abs(dy_[grid_.output(point, c)]), 1.0);
+      for (const Weight& weight : stencil) {
+        if (weight.pixel != no_source)
+          reach += factor * std::abs(x_[grid_.plane(point, c) + weight.pixel].value);
+      }
+    }
+    return reach > call_.arithmetic.compute.max();
   }
 
   const Call& call_;

@@ -130,7 +130,9 @@ Bounded corner_term(const Arithmetic& arithmetic, const Weight& weight, const Bo
   if (weight.pixel == no_source) return {0, 0, &arithmetic};
   const Bounded term = weighted(weight, plane[weight.pixel]);
   // Which of a NaN and a number is larger depends on the order of the comparison.
-  const double rounding = arithmetic.u() * std::abs(term.value);
+  const double size = std::abs(term.value);
+  const bool underflows = size > 0 && size < arithmetic.compute.min_normal();
+  const double rounding = underflows ? size : arithmetic.u() * size;
   return {term.value, std::isnan(term.value) ? unbounded : term.error + rounding, &arithmetic};
 }
 

@@ -101,8 +101,14 @@ Bounded Standardiser::checked(double value, double error) const {
 
 Bounded Standardiser::inverse_sd() const { return checked(1 / sd_, sd_error_ / sd_); }
 
+// Either z itself, or x - mean before it.
+bool Standardiser::overflows_on_the_way(double z) const {
+  return std::isfinite(z) && std::max(std::abs(z), std::abs(z) * sd_) > largest_;
+}
+
 Bounded Standardiser::standardised(double x) const {
   const double z = z_of(x);
+  if (overflows_on_the_way(z)) return {z, unbounded, arithmetic_};
   // A subnormal z has lost digits, which a large scale brings back into view.
   const FloatFormat compute = arithmetic_->compute;
   const double lost = arithmetic_->flushes_subnormals ? std::abs(z) : compute.min_subnormal();
@@ -171,7 +177,7 @@ std::vector<Bounded> Standardiser::input_gradient(const Slice& x,
 Bounded Standardiser::scale_gradient_term(double x, double dy) const {
   const double z = z_of(x);
   Bounded term = checked(dy * z, std::abs(dy) * (centring_error(x) + 2 * u_ * std::abs(z)));
-  if (std::isinf(dy)) term.error = unbounded;
+  if (std::isinf(dy) || overflows_on_the_way(z)) term.error = unbounded;
   return term;
 }
 

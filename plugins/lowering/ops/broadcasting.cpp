@@ -59,7 +59,9 @@ Expr power(X base, X exponent) {
     return where(is_negative & bit_and(exponent, 1), -magnitude, magnitude);
   }
   if (!exponent.is_real()) return integer_power(base, exponent);
-  return where(floor(exponent) == exponent, integer_power(base, to_integer(exponent)),
+  // An exponent that no int64 holds is even, as these bounds are.
+  const Expr whole = to_integer(min(max(exponent, -0x1p62F), 0x1p62F));
+  return where(floor(exponent) == exponent, integer_power(base, whole),
                to_integer(pow(base, exponent)));
 }
 
