@@ -77,7 +77,7 @@ bool is_valid(const Sketch& sketch, int64_t most_elements) {
   for (const TensorPtr& input : sketch.inputs) {
     if (!input) continue;
     const TensorType& type = input->type();
-    if (is_too_large(type) || !fits_layout(type.shape, type.layout) ||
+    if (shape_problem(type.shape) || is_too_large(type) || !fits_layout(type.shape, type.layout) ||
         lod_problem(type.lod, type.shape)) {
       return false;
     }

@@ -37,6 +37,11 @@ TEST(Backends, PassDrawnCasesOfEveryOp) {
   expect_conformant(space.run({"drawn"}));
 }
 
+TEST(Backends, AreNotBlamedWhereOnlyTheOrderOfOperationsDecides) {
+  const FinishedRun run = Workspace().run({source_path("plugins/tests/false_alarms.json")});
+  EXPECT_EQ(run.exit_code, 0) << run.out << run.err;
+}
+
 TEST(Audit, CatchesEveryFaultAndBlamesNoHonestBackend) {
   const Workspace space;
   const Finished audit = space.opconform({"audit", "--out", "out", "--timeout", "300"});

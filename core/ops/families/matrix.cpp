@@ -155,9 +155,10 @@ Bounded scaled_dot(const Arithmetic& arithmetic, double alpha, int64_t depth,
   Bounded total = sum(arithmetic, depth + (bias ? 1 : 0), [&](int64_t k) {
     return k < depth ? scaled_term(arithmetic, alpha, product(k)) : *bias;
   });
-  if (alpha == 0 || (alpha == 1 && !(bias && arithmetic.bias_after_store))) return total;
+  if (alpha == 1 && !(bias && arithmetic.bias_after_store)) return total;
   // The sum may overflow or underflow before alpha is applied, and be stored before or after.
   const Bounded plain = sum(arithmetic, depth, product);
+  if (alpha == 0) return widened(total, plain.error == unbounded ? unbounded : 0);
   const Bounded scaled = operand(arithmetic, alpha) * plain;
   if (alpha != 1) total.error = std::max(total.error, std::abs(alpha) * plain.error);
   const double stored_plain = std::abs(alpha) * early_store(plain);

@@ -119,6 +119,12 @@ void multiply(const Meeting& values, Expected& y) {
   }
 }
 
+bool holds_zero(const Meeting& values) {
+  int64_t k = 0;
+  while (k < values.size() && values[k] != 0) ++k;
+  return k < values.size();
+}
+
 // dy times the other members. PyTorch instead divides its stored result by the member, unless that
 // is zero, and so gets NaN for a member that is not finite.
 void multiply_gradient(const Meeting& values, double dy, Expectation& dx) {
@@ -129,7 +135,9 @@ void multiply_gradient(const Meeting& values, double dy, Expectation& dx) {
   Bounded before = call.read(dy);
   for (int64_t k = 0; k < values.size(); ++k) {
     Bounded gradient = before * after[k];
-    if (!std::isfinite(values[k]) || scaled_result.error == unbounded) {
+    // A kernel that counts the zeros gives 0 where the product of the others is 0 times infinity.
+    const bool has_zero = std::isnan(gradient.value) && holds_zero(values);
+    if (!std::isfinite(values[k]) || scaled_result.error == unbounded || has_zero) {
       gradient.error = unbounded;
     } else if (values[k] != 0) {
       gradient.error = std::max(gradient.error, (scaled_result / call.read(values[k])).error);

@@ -170,7 +170,9 @@ Bounded interpolate(const Arithmetic& arithmetic, const Stencil& stencil, const 
   for (const Weight& weight : stencil) {
     const Bounded x = pixel(weight);
     // An infinity stays one in a weighted sum, but becomes NaN in a + t · (b - a).
-    if (std::isinf(x.value) || x.error == unbounded) return widened(total, unbounded);
+    // Near the end of the range b - a may be one, and so may a cubic's weights above 1.
+    const bool is_huge = std::abs(x.value) > arithmetic.compute.max() / 2;
+    if (is_huge || x.error == unbounded) return widened(total, unbounded);
     if (weight.drift > 0) drift += weight.drift * (std::abs(x.value - total.value) + x.error);
   }
   return total.error == unbounded ? total : widened(total, drift);
