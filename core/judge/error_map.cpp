@@ -10,7 +10,7 @@ namespace {
 // A report holds one map for each of tens of thousands of failures.
 constexpr int64_t most_cells = 512;
 constexpr int64_t excerpt_rows = 3;
-constexpr int64_t excerpt_columns = 6;
+constexpr int64_t excerpt_columns = 5;
 
 char level_of(const ElementVerdict& verdict) {
   if (!verdict.judged) return '0';

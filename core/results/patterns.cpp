@@ -31,7 +31,15 @@ void add_finding(const Result& result, Suspicion& suspicion) {
     suspicion.traits = result.traits;
     suspicion.traits.push_back("precision " + *result.precision);
   }
-  std::erase_if(suspicion.traits, [&](const auto& trait) { return !has_trait(result, trait); });
+  // The other nodes of a graph are only company for the one that failed.
+  const bool has_culprit =
+      result.node && *result.node >= 0 && *result.node < std::ssize(result.ops);
+  const auto is_company = [&](const std::string& trait) {
+    return has_culprit && trait.starts_with(node_trait) &&
+           trait != node_trait + result.ops[*result.node];
+  };
+  std::erase_if(suspicion.traits,
+                [&](const auto& trait) { return !has_trait(result, trait) || is_company(trait); });
 }
 
 void add_pass(const Result& result, Suspicion& suspicion) {

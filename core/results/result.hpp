@@ -122,6 +122,9 @@ struct Timing {
   std::optional<double> speed_ratio;
 };
 
+/// With an op's name after it, a trait of the graphs that have that op.
+inline constexpr const char* node_trait = "a node of ";
+
 struct Result {
   std::string case_name;
   /// "graph" for a graph, whose nodes are in `ops`.

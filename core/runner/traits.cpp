@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "core/results/result.hpp"
+
 namespace opconform {
 namespace {
 
@@ -108,7 +110,7 @@ Traits traits_of(const Oracle& oracle) {
   const Case& spec = instance.spec();
   Traits traits;
   if (spec.is_graph) {
-    for (const Node& node : instance.nodes()) traits.push_back("a node of " + node.op);
+    for (const Node& node : instance.nodes()) traits.push_back(node_trait + node.op);
   } else if (!spec.has_vendor_op()) {
     add_call_traits(spec, oracle.call(0, instance.inputs()), traits);
   }

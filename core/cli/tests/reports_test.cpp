@@ -61,6 +61,15 @@ TEST(Reports, SayWhatTheFindingsShare) {
   EXPECT_THAT(space.read("report/summary.md"), HasSubstr(pattern));
 }
 
+TEST(Reports, NameTheNodeThatFailingGraphsShare) {
+  const FinishedRun run = run_misbehaving(Workspace(), "nan", R"({"cases": [
+    {"vary": {"N": [1, 2, 3]}, "inputs": [{"name": "x", "shape": [2, "$N"]}],
+     "nodes": [{"op": "Neg", "inputs": ["x"], "outputs": ["t"]}, {"op": "Relu", "inputs": ["t"], "outputs": ["y"]}]},
+    {"inputs": [{"name": "x", "shape": [2, 2]}], "tolerance": "exact", "outputs": [{"name": "y", "shape": [2, 2], "fill": 0}],
+     "nodes": [{"op": "vendor.Scale", "attrs": {"by": 0.0}, "inputs": ["x"], "outputs": ["y"]}]}]})");
+  EXPECT_THAT(run.out, HasSubstr("all 3 findings have a node of Relu")) << run.err;
+}
+
 TEST(Terminal, ShowsAProgressBarOnlyOnATerminal) {
   const Workspace space;
   std::string command = shell_word(build_path("bin/opconform")) + " run";
