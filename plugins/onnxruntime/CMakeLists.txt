@@ -15,3 +15,6 @@ target_compile_definitions(opconform_plugin_onnxruntime PRIVATE
   OPCONFORM_VERSION="${PROJECT_VERSION}")
 # ONNX Runtime may bring a newer C++ library than the compiler's, and must be free to load it.
 target_link_options(opconform_plugin_onnxruntime PRIVATE -static-libstdc++ -static-libgcc)
+# CMake would leave this out of an installed plugin if the folder is inside the project.
+get_filename_component(library_folder "${ONNXRUNTIME_LIBRARY}" DIRECTORY)
+set_target_properties(opconform_plugin_onnxruntime PROPERTIES INSTALL_RPATH "${library_folder}")
