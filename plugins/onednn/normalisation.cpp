@@ -87,9 +87,7 @@ class RowNorm {
         forward_({prop_kind::forward_training, data, mean.get_desc(), epsilon_, flags},
                  pipeline.engine()) {}
 
-  void forward(const Arguments& arguments) const {
-    p_.add(forward_, with_statistics(arguments));
-  }
+  void forward(const Arguments& arguments) const { p_.add(forward_, with_statistics(arguments)); }
 
   /// After `forward`, which leaves the statistics.
   void backward(const Arguments& arguments) const {
