@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 namespace opconform::onednn {
@@ -10,9 +11,9 @@ namespace {
 /// The strides of a dense tensor whose axes lie in this order, the outermost first.
 Dims strides_in_order(const Dims& dims, const std::vector<int>& order, int64_t innermost = 1) {
   Dims strides(dims.size());
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    strides[*axis] = innermost;
-    innermost *= dims[*axis];
+  for (const int axis : std::views::reverse(order)) {
+    strides[axis] = innermost;
+    innermost *= dims[axis];
   }
   return strides;
 }
