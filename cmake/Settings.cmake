@@ -11,11 +11,6 @@ endif()
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 # For the modules that take little of the time.
 set(OPCONFORM_LIGHT_OPTIMISATION -O1)
-if(OPCONFORM_SANITIZE AND NOT OPCONFORM_FUZZERS)
-  # Optimising instrumented code takes minutes longer than it saves in the tests.
-  set(CMAKE_CXX_FLAGS_RELEASE -O0)
-  set(OPCONFORM_LIGHT_OPTIMISATION -O0)
-endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

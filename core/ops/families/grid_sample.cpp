@@ -110,7 +110,7 @@ struct Nearest {
     }
   }
 
-  Selection selection;
+  Selections selection;
   std::vector<int64_t> lost_points;
 };
 
