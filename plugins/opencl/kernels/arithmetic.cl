@@ -91,6 +91,17 @@ Integers integer_function(int opcode, Integers a, Integers b) {
 
 Reals real_truth(Ints condition) { return condition ? (Reals)1 : (Reals)0; }
 
+// Masking with 1 would do, but Oclgrind runs the instruction that this compiles to wrongly.
+Integers integer_truth(Integers condition) { return select((Integers)0, (Integers)1, condition); }
+
+// Some devices convert through a double, and so round twice. Folding the bits that a double would
+// lose into the last one that it keeps makes that first step exact.
+Reals integers_to_reals(Integers x) {
+  const long lost = 0x7FF;
+  const Integers folded = (x | ((x & lost) + lost)) & ~lost;
+  return WIDE(convert_float)(select(x, folded, abs(x) > 1UL << 53));
+}
+
 void compute_reals(int opcode, Strip* out, const Strip* x, const Strip* y, const Strip* z,
                    int vectors) {
   switch (opcode) {
@@ -117,7 +128,7 @@ void compute_reals(int opcode, Strip* out, const Strip* x, const Strip* y, const
     case op_abs:
       REALS(fabs(a));
     case op_to_real:
-      REALS(WIDE(convert_float)(x->integers[v]));
+      REALS(integers_to_reals(x->integers[v]));
     case op_from_bits:
       REALS(WIDE(as_float)(WIDE(convert_uint)(x->integers[v])));
     default:
@@ -139,11 +150,11 @@ void compute_integers(int opcode, Strip* out, const Strip* x, const Strip* y, co
     case op_maximum:
       INTEGERS(max(a, b));
     case op_less:
-      INTEGERS((a < b) & 1);
+      INTEGERS(integer_truth(a < b));
     case op_less_equal:
-      INTEGERS((a <= b) & 1);
+      INTEGERS(integer_truth(a <= b));
     case op_equal:
-      INTEGERS((a == b) & 1);
+      INTEGERS(integer_truth(a == b));
     case op_select:
       INTEGERS(a != 0 ? b : z->integers[v]);
     case op_bit_and:
