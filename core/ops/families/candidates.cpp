@@ -40,7 +40,7 @@ struct Reach {
 // Input elements that can pass gradient to each other, as disjoint sets. no_source is one of them.
 class Groups {
  public:
-  Groups(const Selections& selection, int64_t sources) : parents_(sources + 1) {
+  Groups(const CandidateTable& selection, int64_t sources) : parents_(sources + 1) {
     std::iota(parents_.begin(), parents_.end(), 0);
     for (int64_t i = 0; i < selection.size(); ++i) {
       const int64_t own = of(selection[i][0]);
@@ -62,8 +62,8 @@ class Groups {
 // Sharing a gradient out is a division.
 constexpr double sharing_roundings = 3;
 
-void add_balances(const Call& call, const Selections& selection, const std::vector<Reach>& reaches,
-                  const Tensor& dy, Expectation& dx) {
+void add_balances(const Call& call, const CandidateTable& selection,
+                  const std::vector<Reach>& reaches, const Tensor& dy, Expectation& dx) {
   Groups groups(selection, std::ssize(reaches));
   const double u = call.arithmetic.u();
   const std::vector<Bounded> totals = sums(call.arithmetic, groups.count(), [&](const auto& add) {
@@ -96,14 +96,14 @@ Candidates combine(std::span<const int64_t> front, std::span<const int64_t> back
   return both;
 }
 
-void Selections::set(int64_t i, std::span<const int64_t> candidates, int64_t offset) {
+void CandidateTable::set(int64_t i, std::span<const int64_t> candidates, int64_t offset) {
   ranges_[i] = {sources_.size(), candidates.size()};
   for (const int64_t source : candidates) {
     sources_.push_back(source == no_source ? no_source : source + offset);
   }
 }
 
-void set_selected(const Selections& selection, const Tensor& x, double fill, Expected& y) {
+void set_selected(const CandidateTable& selection, const Tensor& x, double fill, Expected& y) {
   for (int64_t i = 0; i < selection.size(); ++i) {
     if (selection[i][0] == no_source) {
       set_fill(i, fill, y);
@@ -122,7 +122,7 @@ void set_selected(const Selections& selection, const Tensor& x, double fill, Exp
   }
 }
 
-void set_selected_gradient(const Call& call, const Selections& selection, Doubt doubt,
+void set_selected_gradient(const Call& call, const CandidateTable& selection, Doubt doubt,
                            const Tensor& dy, Expectation& dx) {
   Sources choices(selection.size());
   bool any_doubt = false;

@@ -15,9 +15,9 @@ using Candidates = std::vector<int64_t>;
 Candidates combine(std::span<const int64_t> front, std::span<const int64_t> back, int64_t length);
 
 /// The candidates of each output element.
-class Selections {
+class CandidateTable {
  public:
-  explicit Selections(int64_t outputs) : ranges_(outputs) {}
+  explicit CandidateTable(int64_t outputs) : ranges_(outputs) {}
 
   /// There is at least one. `offset` is added to each but no_source.
   void set(int64_t i, std::span<const int64_t> candidates, int64_t offset = 0);
@@ -36,14 +36,14 @@ class Selections {
 };
 
 /// Copies each element's choice from x, and accepts the other candidates. no_source gives `fill`.
-void set_selected(const Selections& selection, const Tensor& x, double fill, Expected& y);
+void set_selected(const CandidateTable& selection, const Tensor& x, double fill, Expected& y);
 
 /// Why an element has more than one candidate.
 enum class Doubt { tie, rounding };
 
 /// The gradient of input 0. Each dy goes to its element's choice, but may go to any candidate, as
 /// long as none of it is lost or doubled.
-void set_selected_gradient(const Call& call, const Selections& selection, Doubt doubt,
+void set_selected_gradient(const Call& call, const CandidateTable& selection, Doubt doubt,
                            const Tensor& dy, Expectation& dx);
 
 }  // namespace opconform

@@ -110,7 +110,7 @@ struct Nearest {
     }
   }
 
-  Selections selection;
+  CandidateTable selection;
   std::vector<int64_t> lost_points;
 };
 

@@ -121,9 +121,9 @@ void draw_global_pool(Draw& draw) { draw_planes(draw, draw.shape(1, 3, 1)); }
 // ---- Largest
 
 // The first of the largest elements comes first, or the last NaN, as in PyTorch.
-Selections largest_of(const Call& call) {
+CandidateTable largest_of(const Call& call) {
   const Tensor& x = call.input(0);
-  Selections selection(element_count(call.output_types[0].shape));
+  CandidateTable selection(element_count(call.output_types[0].shape));
   Candidates tied;
   for_each_pool(call, [&](const Pool& pool) {
     tied.assign(1, no_source);
@@ -149,7 +149,7 @@ int64_t column_major(const Shape& plane, int64_t flat) {
   return flat - within + flat_index({plane.rbegin(), plane.rend()}, {at.rbegin(), at.rend()});
 }
 
-void set_indices(const Call& call, const Selections& selection, Expected& indices) {
+void set_indices(const Call& call, const CandidateTable& selection, Expected& indices) {
   const Shape plane = spatial_shape(call.input(0));
   const bool reversed = call.flag("storage_order");
   const auto index = [&](int64_t j) { return reversed ? column_major(plane, j) : j; };
@@ -169,7 +169,7 @@ void set_indices(const Call& call, const Selections& selection, Expected& indice
 
 void max_forward(const Call& call, Expectation& y) {
   const Tensor& x = call.input(0);
-  const Selections selection = largest_of(call);
+  const CandidateTable selection = largest_of(call);
   for (int64_t i = 0; i < selection.size(); ++i) {
     const int64_t source = selection[i][0];
     if (source == no_source) {

@@ -49,11 +49,11 @@ Candidates nearest_pixels(const Call& call, const ResizeAxis& axis, int64_t outp
   return candidates;
 }
 
-Selections nearest_of(const Call& call) {
-  Selections selection(1);
+CandidateTable nearest_of(const Call& call) {
+  CandidateTable selection(1);
   selection.set(0, Candidates{0});
   for (const ResizeAxis& axis : resize_axes(call)) {
-    Selections longer(selection.size() * axis.output);
+    CandidateTable longer(selection.size() * axis.output);
     for (int64_t o = 0; o < axis.output; ++o) {
       const Candidates own = nearest_pixels(call, axis, o);
       for (int64_t i = 0; i < selection.size(); ++i) {
