@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 
 # Never -O0 in a release: the linker keeps these files' copies of the standard library's templates.
 add_executable(opconform main.cpp options.cpp)
-target_compile_options(opconform PRIVATE ${OPCONFORM_LIGHT_OPTIMISATION})
+target_compile_options(opconform PRIVATE -O1)
 target_compile_definitions(opconform PRIVATE OPCONFORM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(opconform PRIVATE opconform_commands CLI11::CLI11)
 set_target_properties(opconform PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${OPCONFORM_BIN_DIR}")
@@ -21,7 +21,7 @@ opconform_library(commands
   PRIVATE TBB::tbb)
 opconform_embed(opconform_commands ../abi/include/opconform/abi.h)
 opconform_embed(opconform_commands case.schema.json)
-target_compile_options(opconform_commands PRIVATE ${OPCONFORM_LIGHT_OPTIMISATION})
+target_compile_options(opconform_commands PRIVATE -O1)
 target_compile_definitions(opconform_commands PRIVATE
   OPCONFORM_VERSION="${PROJECT_VERSION}"
   OPCONFORM_BIN_TO_PLUGINS="${OPCONFORM_BIN_TO_PLUGINS}"

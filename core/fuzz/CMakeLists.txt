@@ -4,4 +4,4 @@ opconform_library(fuzz
   USES opconform_record
   PRIVATE TBB::tbb)
 # The time goes into the reference and the backends, and little into this folder.
-target_compile_options(opconform_fuzz PRIVATE ${OPCONFORM_LIGHT_OPTIMISATION})
+target_compile_options(opconform_fuzz PRIVATE -O1)

@@ -19,7 +19,7 @@ target_link_libraries(opconform_import_onnx PRIVATE opconform_importer)
 set_target_properties(opconform_import_onnx PROPERTIES
   OUTPUT_NAME opconform-import-onnx RUNTIME_OUTPUT_DIRECTORY "${OPCONFORM_BIN_DIR}")
 # The time goes into the reference, and hardly any into this folder.
-target_compile_options(opconform_importer PRIVATE ${OPCONFORM_LIGHT_OPTIMISATION})
+target_compile_options(opconform_importer PRIVATE -O1)
 
 if(OPCONFORM_TESTS)
   add_subdirectory(tests)

@@ -2,4 +2,4 @@ opconform_library(record
   SOURCES case_folder.cpp recorded_case.cpp saved_failure.cpp
   USES opconform_runner)
 # The time goes into the reference, and hardly any into this folder.
-target_compile_options(opconform_record PRIVATE ${OPCONFORM_LIGHT_OPTIMISATION})
+target_compile_options(opconform_record PRIVATE -O1)
