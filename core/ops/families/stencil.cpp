@@ -48,6 +48,15 @@ Weight cubic_weight(const Cubic& cubic, const Distance& d) {
           .drift = (slope + cubic.curvature() * d.drift) * d.drift};
 }
 
+// Backends that clamp the coordinate, and not the pixels, multiply more of them by 0. PyTorch's
+// linear filter does so after mirroring too, in the cell between an end pixel and its image.
+double clamped_position(double x, const PixelAxis& axis, const Filter& filter) {
+  if (axis.edge == Edge::repeat) return std::clamp(x, 0.0, static_cast<double>(axis.length - 1));
+  if (axis.edge != Edge::mirror_sides || filter.is_cubic) return x;
+  const auto cell = static_cast<int64_t>(std::floor(x));
+  return axis.pixel(cell) == axis.pixel(cell + 1) ? static_cast<double>(cell) : x;
+}
+
 // weigh(distance) for each position that the filter can reach from x.
 template <typename Weigh>
 Stencil weigh_around(const Bounded& at, const PixelAxis& axis, const Filter& filter,
@@ -56,10 +65,7 @@ Stencil weigh_around(const Bounded& at, const PixelAxis& axis, const Filter& fil
   const Bounded x = axis.bring_near(at, support);
   if (is_lost(x)) return {};
   const double reach = support + x.error;
-  // Backends that clamp the coordinate, and not the pixels, multiply more of them by 0.
-  const double clamped = axis.edge == Edge::repeat
-                             ? std::clamp(x.value, 0.0, static_cast<double>(axis.length - 1))
-                             : x.value;
+  const double clamped = clamped_position(x.value, axis, filter);
   const auto first = static_cast<int64_t>(std::ceil(std::min(x.value, clamped) - reach));
   const auto last = static_cast<int64_t>(std::floor(std::max(x.value, clamped) + reach));
   Stencil stencil;
