@@ -16,6 +16,7 @@ constexpr int64_t max_batch_axes = 6;
 bool has_elements(const Tensor& tensor) { return tensor && tensor.count() > 0; }
 
 Expr stored_as(oc_dtype dtype, const Expr& value) {
+  if (dtype == OC_UINT64) return to_unsigned(value);
   return sdk::is_floating(dtype) ? to_real(value) : to_integer(value);
 }
 

@@ -178,6 +178,10 @@ Expr to_integer(const Expr& a) {
   return a.is_real() ? unary(Opcode::to_integer, Lane::integer, a) : a;
 }
 
+Expr to_unsigned(const Expr& a) {
+  return a.is_real() ? to_integer(where(a >= 0x1p63, a - 0x1p64, a)) : a;
+}
+
 Expr to_lane(Lane lane, const Expr& a) { return lane == Lane::real ? to_real(a) : to_integer(a); }
 
 Expr ordinal(const Expr& a) {

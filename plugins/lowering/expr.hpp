@@ -110,6 +110,8 @@ Expr bit_xor(const Expr& a, const Expr& b);
 Expr to_real(const Expr& a);
 /// Truncates.
 Expr to_integer(const Expr& a);
+/// Truncates for a uint64, whose upper half to_integer does not reach.
+Expr to_unsigned(const Expr& a);
 Expr to_lane(Lane lane, const Expr& a);
 /// A signed integer that orders as `a` does, with NaN above everything and the two zeros equal.
 Expr ordinal(const Expr& a);

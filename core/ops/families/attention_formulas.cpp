@@ -209,10 +209,11 @@ Bounded Formulas::with_mask(const Bounded& score, const Query& at, int64_t j, bo
   const double entry = visible ? (*mask_)[at.mask_start + j] : 0;
   if (visible && !mask_->is_floating() && entry != 0) return score;
   if (visible && mask_->is_floating() && entry != -unbounded) return score + call_.read(entry);
-  // Adding -inf and overwriting with it differ on NaN and on +inf.
+  // Adding -inf and overwriting with it differ on NaN and on +inf, which an overflow gives too.
   const bool has_bias = mask_ != nullptr && mask_->is_floating() && j < mask_width_;
   const double bias = has_bias ? (*mask_)[at.mask_start + j] : 0;
-  const bool differs = !(score.value < unbounded && bias < unbounded) || score.error == unbounded;
+  const double highest = score.value + score.error + std::max(bias, 0.0);
+  const bool differs = !(highest <= arithmetic_.compute.max() && bias < unbounded);
   return {-unbounded, differs ? unbounded : 0, &arithmetic_};
 }
 

@@ -68,6 +68,9 @@ void store_truncated_power(Expected& z, int64_t i, const Bounded& x, const Expon
   if (!std::isfinite(r.value) || (y.is_whole() && held)) return;
   const double low = std::trunc(r.value - r.error);
   const double high = std::trunc(r.value + r.error);
+  // Rounding may carry a power out of the type's range, where the conversion is undefined.
+  const auto highest = static_cast<double>(highest_integer(z.values().dtype()));
+  if (!y.is_whole() && high > highest) return z.set_undefined(i);
   if (low != high) z.also_accept(i, low, high);
 }
 

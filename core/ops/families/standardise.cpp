@@ -86,9 +86,9 @@ Standardiser::Standardiser(const NormRules& rules, const Slice& x)
   mean_error_ = mean_.error / sd_;
   const double v_error = squares.error / (count * v) + mean_error_ * mean_error_ +
                          2 * u_ * offset_ + 8 * u_ + rules.working.min_subnormal() / v;
-  const bool overflows = stashed && std::max(squares.value, std::abs(mean)) > rules.working.max();
+  const bool too_large = stashed && std::max(squares.value, std::abs(mean)) > rules.working.max();
   const bool flushed = arithmetic.flushes_subnormals && v < rules.working.min_normal();
-  const bool known = v_error < 0.5 && !overflows && !flushed;
+  const bool known = v_error < 0.5 && !too_large && !flushed;
   sd_error_ = known ? v_error / (2 * (1 - v_error)) + 4 * u_ : unbounded;
   variance_.error = known ? v_error * v : unbounded;
 }
@@ -100,6 +100,8 @@ Bounded Standardiser::checked(double value, double error) const {
 }
 
 Bounded Standardiser::inverse_sd() const { return checked(1 / sd_, sd_error_ / sd_); }
+
+bool Standardiser::overflows(double x) const { return std::isfinite(x) && std::abs(x) > largest_; }
 
 // Either z itself, or x - mean before it.
 bool Standardiser::overflows_on_the_way(double z) const {
@@ -134,6 +136,7 @@ std::vector<Bounded> Standardiser::input_gradient(const Slice& x,
   if (!measured_) {
     for (int64_t k = 0; k < x.size(); ++k) {
       dx[k] = checked(h[k] / sd_, std::abs(h[k] / sd_) * (shared_factor() + 2 * u_));
+      if (overflows(h[k])) dx[k].error = unbounded;
     }
     return dx;
   }
@@ -147,11 +150,13 @@ std::vector<Bounded> Standardiser::input_gradient(const Slice& x,
                    offset_ * h_sum.error;
   double b_error_of_stored_z = 0;
   bool holds_nan = false;
+  bool holds_overflow = false;
   for (int64_t k = 0; k < x.size(); ++k) {
     const Bounded z = standardised(x[k]);
     b_error += std::abs(h[k]) * z.error;
     b_error_of_stored_z += std::abs(h[k]) * storage_error(z);
     holds_nan = holds_nan || std::isnan(h[k]) || std::isnan(z.value);
+    holds_overflow = holds_overflow || overflows(h[k]);
   }
   b_error /= count;
   const SavedForBackward saved{.a = h_sum.value / count,
@@ -164,12 +169,14 @@ std::vector<Bounded> Standardiser::input_gradient(const Slice& x,
     const Bounded z = standardised(x[k]);
     const double z_reach = std::abs(z.value) + z.error + saved.shift;
     const double r = (h[k] - saved.a - z.value * saved.b) / sd_;
-    const double computing = h_sum.error / count + z_reach * b_error + z.error * b_reach +
-                             4 * u_ * (std::abs(h[k]) + std::abs(saved.a) + z_reach * b_reach);
+    const double terms = std::abs(h[k]) + std::abs(saved.a) + z_reach * b_reach;
+    const double computing =
+        h_sum.error / count + z_reach * b_error + z.error * b_reach + 4 * u_ * terms;
     const double storing = std::max(saved.error_of_statistics(z.value), saved.error_of_z(z));
     dx[k] = checked(r, (computing + storing) / sd_ + std::abs(r) * shared_factor());
-    // An infinite h gives infinities or NaN, by the order of the operations.
-    if (!std::isfinite(r) && !holds_nan) dx[k].error = unbounded;
+    // An h that is or becomes infinite gives infinities or NaN, by the order of the operations.
+    const bool is_lost = !std::isfinite(r) || holds_overflow || overflows(terms);
+    if (is_lost && !holds_nan) dx[k].error = unbounded;
   }
   return dx;
 }

@@ -37,7 +37,6 @@ Op comparison(Combine test) {
 }
 
 // ---- Pow
-// -----------------------------------------------------------------------------------------
 
 /// Square and multiply, wrapping. A negative exponent truncates to 0 unless the base is 1 or -1.
 Expr integer_power(X base, X exponent) {
@@ -61,8 +60,9 @@ Expr power(X base, X exponent) {
   if (!exponent.is_real()) return integer_power(base, exponent);
   // An exponent that no int64 holds is even, as these bounds are.
   const Expr whole = to_integer(min(max(exponent, -0x1p62F), 0x1p62F));
+  const Expr real = pow(base, exponent);
   return where(floor(exponent) == exponent, integer_power(base, whole),
-               to_integer(pow(base, exponent)));
+               base.is_unsigned() ? to_unsigned(real) : to_integer(real));
 }
 
 Op pow_op() {

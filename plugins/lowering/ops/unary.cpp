@@ -52,7 +52,6 @@ Expr round_to_odd(X x) {
 Expr convert(X x, oc_dtype to) {
   if (to == OC_BOOL) return x != 0;
   if (to == OC_BFLOAT16 && !x.is_real()) return round_to_odd(x);
-  if (to == OC_UINT64 && x.is_real()) return to_integer(where(x >= 0x1p63, x - 0x1p64, x));
   return x;
 }
 
