@@ -62,7 +62,6 @@ struct View {
 };
 
 // ---- Loops: Map, Reduce, Scan and Scatter
-// --------------------------------------------------------
 
 inline constexpr int max_axes = 16;
 inline constexpr int max_views = 32;
@@ -137,7 +136,6 @@ struct Sort {
 };
 
 // ---- Products: all buffers are float32, and sums may take any fixed order and use FMA
-// ------------
 
 /// out = alpha * (a x b) + beta * bias, for each point of `batch`. Each view has the strides of the
 /// batch axes, then those of its rows and columns. None is negative; those of a, b and bias may be
@@ -181,7 +179,6 @@ struct Conv {
 };
 
 // ---- Fused steps: only for a device that asks for them; whole row-major float32 buffers
-// ----------
 
 /// y = exp(x - max) / sum(exp(x - max)) along the middle axis of [outer, length, inner]. A line
 /// that holds a NaN or +inf, or only -inf, is all NaN.

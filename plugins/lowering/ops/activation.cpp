@@ -96,7 +96,6 @@ void add_smooth_ops(Catalogue& ops) {
 }
 
 // ---- Gelu: x times a distribution function
-// -------------------------------------------------------
 
 constexpr double sqrt_two_over_pi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 constexpr double gelu_cubic = 0.044715;
@@ -133,7 +132,6 @@ void gelu_backward(Context& c) {
 }
 
 // ---- Activations with further operands
-// -----------------------------------------------------------
 
 /// Bound 1 (min) or 2 (max) as a scalar; absent if it was left out.
 Tensor clip_bound(const Context& c, size_t operand) { return c.input(operand).reshaped({}); }

@@ -72,7 +72,6 @@ Op pow_op() {
 }
 
 // ---- Any number of inputs
-// ------------------------------------------------------------------------
 
 /// Folds `term(input)` from the left, through temporaries where one program could not read them
 /// all.

@@ -20,7 +20,6 @@ Expr along_axis(const Tensor& x, int64_t axis, const Expr& index) {
 }
 
 // ---- Gathers
-// -------------------------------------------------------------------------------------
 
 Op gathering(const std::function<OutputTypes(const CallView&)>& infer, IndexRule rule) {
   return {infer,
@@ -83,7 +82,6 @@ Indexing slices_at_tuples(Context& c) {
 }
 
 // ---- Scatters
-// ------------------------------------------------------------------------------------
 
 Fold scatter_fold(const CallView& call) {
   const std::string_view name = call.text("reduction");
@@ -165,7 +163,6 @@ Op scattering(IndexRule rule) {
 }
 
 // ---- Pad
-// -----------------------------------------------------------------------------------------
 
 /// The pads of every axis: all the starts, then all the ends. A negative one crops.
 Dims all_pads(const CallView& call) {
@@ -238,7 +235,6 @@ void pad_backward(Context& c) {
 }
 
 // ---- Ops that are their own gradient
-// -------------------------------------------------------------
 
 Op self_adjoint(Expr (*value)(const Context&, const Tensor& x)) {
   return {same_shape, [value](Context& c) { c.map(c.output(0), value(c, c.input(0))); },

@@ -19,7 +19,6 @@ MatMulShapes matmul_shapes(const Dims& a, const Dims& b) {
 namespace {
 
 // ---- MatMul
-// --------------------------------------------------------------------------------------
 
 OutputTypes matmul_type(const CallView& call) {
   return shaped(call, matmul_shapes(call.input(0).shape(), call.input(1).shape()).result);
@@ -62,7 +61,6 @@ void matmul_backward(Context& c) {
 }
 
 // ---- Gemm
-// ----------------------------------------------------------------------------------------
 
 OutputTypes gemm_type(const CallView& call) {
   return shaped(call, {call.input(0).dim(flag(call, "transA") ? 1 : 0),
@@ -89,7 +87,6 @@ void gemm_backward(Context& c) {
 }
 
 // ---- SequenceConv: a product with the rows of each context laid side by side
-// ---------------------
 
 OutputTypes sequence_conv_type(const CallView& call) {
   const sdk::TensorView x = call.input(0);

@@ -32,7 +32,6 @@ Op strided(ShapeRule shape, Correspond correspond) {
 }
 
 // ---- New shapes for the same elements
-// ------------------------------------------------------------
 
 Op reshaping(ShapeRule shape) {
   return strided(shape, [](const CallView&, const Tensor& x, const Tensor& y) {
@@ -78,7 +77,6 @@ Dims unsqueeze_shape(const CallView& call) {
 }
 
 // ---- Permutations
-// --------------------------------------------------------------------------------
 
 /// For shape rules that are written as views.
 Tensor outline(const sdk::TensorView& operand) {
@@ -129,7 +127,6 @@ Op space_to_depth() {
 }
 
 // ---- Repeats and parts
-// ---------------------------------------------------------------------------
 
 Op expand() {
   return strided(
@@ -182,7 +179,6 @@ Op slice() {
 }
 
 // ---- Concat and Split
-// ----------------------------------------------------------------------------
 
 using Operand = const Tensor& (Context::*)(size_t) const;
 enum class Direction : uint8_t { to_whole, to_parts };

@@ -99,7 +99,6 @@ Grouping by_groups(const CallView& call, int64_t groups) {
 }
 
 // ---- LayerNormalization and RMSNormalization
-// -----------------------------------------------------
 
 Grouping by_layer(const CallView& call) {
   const Dims x = call.input(0).shape();
@@ -152,7 +151,6 @@ void layer(Context& c) {
 }
 
 // ---- BatchNormalization
-// --------------------------------------------------------------------------
 
 Grouping by_channel(const CallView& call) {
   const Dims x = call.input(0).shape();

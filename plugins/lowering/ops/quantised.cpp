@@ -15,7 +15,6 @@ Expr quantise(const Expr& scaled, const Expr& zero_point, oc_dtype dtype) {
 }
 
 // ---- QuantizeLinear and DequantizeLinear
-// ---------------------------------------------------------
 
 /// The scale or zero point of each element of x: one for all, one for each entry of an axis, or one
 /// for each block along it.
@@ -54,7 +53,6 @@ Op dequantize_linear() {
 }
 
 // ---- Products
-// ------------------------------------------------------------------------------------
 
 /// Where the operands of a product are. Those that an op lacks have a number past its last.
 struct QuantisedOperands {

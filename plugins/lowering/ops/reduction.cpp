@@ -105,7 +105,6 @@ Expr extreme_gradient(const Reduction& r, X dy) {
 }
 
 // ---- Running folds
-// -------------------------------------------------------------------------------
 
 struct Running {
   int64_t axis = 0;
@@ -161,7 +160,6 @@ Op cumulative_sum() {
 }
 
 // ---- Selection by order
-// --------------------------------------------------------------------------
 
 Op arg_extreme(Fold fold) {
   return {[](const CallView& call) {

@@ -11,7 +11,6 @@ namespace opconform::lowering {
 namespace {
 
 // ---- Geometry
-// ------------------------------------------------------------------------------------
 
 struct ResizedAxis {
   int64_t axis = 0;
@@ -81,7 +80,6 @@ double source_position(std::string_view mode, const ResizedAxis& a, double at) {
 }
 
 // ---- Taps
-// ----------------------------------------------------------------------------------------
 
 struct Tap {
   int64_t source = 0;
@@ -185,7 +183,6 @@ std::vector<Pass> make_passes(Context& c) {
 }
 
 // ---- Lowering
-// ------------------------------------------------------------------------------------
 
 void resize(Context& c) {
   const std::vector<Pass> passes = make_passes(c);
