@@ -42,6 +42,16 @@ Bounded weighted_sum(const Arithmetic& arithmetic, const std::vector<Bounded>& w
                  carried);
 }
 
+// The same for weights that hold the factor `scale`. A kernel may apply that after the sum, which
+// then overflows sooner.
+Bounded scaled_sum(const Arithmetic& arithmetic, const std::vector<Bounded>& weights,
+                   const std::vector<const double*>& rows, int64_t d, double scale) {
+  double reach = 0;
+  for (size_t j = 0; j < weights.size(); ++j) reach += std::abs(weights[j].value * rows[j][d]);
+  const bool overflows = std::isfinite(reach) && reach > std::abs(scale) * arithmetic.compute.max();
+  return widened(weighted_sum(arithmetic, weights, rows, d), overflows ? unbounded : 0);
+}
+
 // The keys or the values, past and new, by their position in the present cache.
 class Cache {
  public:
@@ -145,8 +155,8 @@ class Formulas {
   std::vector<Bounded> logit_gradient(const Block& block, const Scores& scores,
                                       const double* dy) const;
   void set_cache_gradient(const Cache& cache, const Block& block, const Table& factors,
-                          const std::vector<const double*>& rows, const Tensor& incoming,
-                          Expectation& dx) const;
+                          const std::vector<const double*>& rows, double scale,
+                          const Tensor& incoming, Expectation& dx) const;
 
   const Call& call_;
   const Arithmetic& arithmetic_;
@@ -352,8 +362,8 @@ std::vector<Bounded> Formulas::logit_gradient(const Block& block, const Scores& 
 
 // The gradient of a cache's row j is Σ factors[i][j] · rows[i], and what its present output got.
 void Formulas::set_cache_gradient(const Cache& cache, const Block& block, const Table& factors,
-                                  const std::vector<const double*>& rows, const Tensor& incoming,
-                                  Expectation& dx) const {
+                                  const std::vector<const double*>& rows, double scale,
+                                  const Tensor& incoming, Expectation& dx) const {
   const int64_t count = std::ssize(rows);
   const int64_t first_row = (block.sample * sizes_.k.count + block.head) * sizes_.keys;
   std::vector<Bounded> column(count);
@@ -361,7 +371,7 @@ void Formulas::set_cache_gradient(const Cache& cache, const Block& block, const 
     for (int64_t i = 0; i < count; ++i) column[i] = factors[i][j];
     const Cache::Row to = cache.row(block.sample, block.head, j);
     for (int64_t d = 0; d < cache.width(); ++d) {
-      const Bounded own = weighted_sum(arithmetic_, column, rows, d);
+      const Bounded own = scaled_sum(arithmetic_, column, rows, d, scale);
       const double passed = incoming[(first_row + j) * cache.width() + d];
       dx[to.input].set(to.start + d, passed == 0 ? own : stored(own) + call_.read(passed));
     }
@@ -390,13 +400,14 @@ void Formulas::backward(const Operands& dy, Expectation& dx) const {
         g = g * scale_;
       }
       for (int64_t d = 0; d < sizes_.q.size; ++d) {
-        dx[query].set(at.q_start + d, weighted_sum(arithmetic_, gradient, block.keys, d));
+        dx[query].set(at.q_start + d,
+                      scaled_sum(arithmetic_, gradient, block.keys, d, scale_.value));
       }
       weights.push_back(std::move(scores.weights));
       product_gradients.push_back(std::move(gradient));
     }
-    set_cache_gradient(keys_, block, product_gradients, queries, *dy[1], dx);
-    set_cache_gradient(values_, block, weights, incoming, *dy[2], dx);
+    set_cache_gradient(keys_, block, product_gradients, queries, scale_.value, *dy[1], dx);
+    set_cache_gradient(values_, block, weights, incoming, 1, *dy[2], dx);
   });
   if (!dx.has(mask)) return;
   dx[mask].set_all(sums(arithmetic_, dx[mask].size(), [&](const auto& add) {
