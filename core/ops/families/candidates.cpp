@@ -115,7 +115,8 @@ void set_selected(const CandidateTable& selection, const Tensor& x, double fill,
       if (x.is_floating() && other == no_source) value = format_of(x.dtype()).round(value);
       if (std::isnan(value)) {
         y.set_undefined(i);  // No range holds a NaN.
-      } else if (value != y.values()[i]) {
+      } else if (!x.is_floating() || value != y.values()[i]) {
+        // Two integers past 2^53 may differ although their doubles are equal.
         y.also_accept(i, value, value);
       }
     }

@@ -165,6 +165,16 @@ Bounded scaled_dot(const Arithmetic& arithmetic, double alpha, int64_t depth,
   return widened(total, bias ? std::max(stored_plain, early_store(scaled)) : stored_plain);
 }
 
+// What a · b loses if alpha is applied to a first, and takes it out of the normal range.
+double prescaling_error(const Arithmetic& arithmetic, double alpha, double a, double b) {
+  const FloatFormat& compute = arithmetic.compute;
+  const double size = std::abs(alpha * a);
+  if (size == 0 || !std::isfinite(size) || !std::isfinite(b)) return 0;
+  if (size > compute.max()) return unbounded;
+  if (size >= compute.min_normal()) return 0;
+  return std::abs(b) * (arithmetic.flushes_subnormals ? size : compute.min_subnormal());
+}
+
 // out = alpha · left · right + beta · c, where `layout` says how out holds its matrix.
 void set_product(const Call& call, const Matrix& left, const Matrix& right, const Tensor* c,
                  const Matrix& layout, Expected& out) {
@@ -177,7 +187,13 @@ void set_product(const Call& call, const Matrix& left, const Matrix& right, cons
       std::optional<Bounded> bias;
       if (c != nullptr) bias = scaled_term(call.arithmetic, beta, (*c)[bias_index(i)]);
       const auto product = [&](int64_t k) { return left(row, k) * right(k, column); };
-      out.set(i, scaled_dot(call.arithmetic, alpha, left.columns, product, bias));
+      double prescaling = 0;
+      for (int64_t k = 0; alpha != 1 && k < left.columns; ++k) {
+        prescaling += prescaling_error(call.arithmetic, alpha, left(row, k), right(k, column)) +
+                      prescaling_error(call.arithmetic, alpha, right(k, column), left(row, k));
+      }
+      out.set(i,
+              widened(scaled_dot(call.arithmetic, alpha, left.columns, product, bias), prescaling));
     }
   }
 }

@@ -69,9 +69,12 @@ std::vector<Bounded> scale_gradient(const Call& call, const Norm& norm,
   const int64_t count = call.input(norm_scale_input).size();
   std::vector<CarriedError> offsets;
   std::vector<CarriedError> factors;
+  // Kernels also sum dy · (x - mean) and divide by sd afterwards, which overflows sooner.
+  std::vector<double> undivided;
   std::vector<Bounded> gradient = sums(call.arithmetic, count, [&](const auto& add) {
     offsets.assign(count, {});
     factors.assign(count, {});
+    undivided.assign(count, 0);
     for (int64_t g = 0; g < std::ssize(groups); ++g) {
       const Slice x = norm.groups.of(call.input(0), g);
       for (int64_t k = 0; k < x.size();) {
@@ -85,6 +88,7 @@ std::vector<Bounded> scale_gradient(const Call& call, const Norm& norm,
           add(j, term);
           sum_of_dy += dy[x.index(k)];
           sum_of_terms += term.value;
+          if (std::isfinite(term.value)) undivided[j] += std::abs(term.value) * groups[g].sd();
         } while (++k < x.size() && norm.scale_index(x.index(k)) == j);
         offsets[j].add(groups[g].shared_offset() * sum_of_dy);
         factors[j].add(groups[g].shared_factor() * sum_of_terms);
@@ -94,6 +98,7 @@ std::vector<Bounded> scale_gradient(const Call& call, const Norm& norm,
   const SumBound bound = call.arithmetic.sums;
   for (int64_t j = 0; j < count; ++j) {
     gradient[j] = widened(gradient[j], offsets[j].bound(bound) + factors[j].bound(bound));
+    if (undivided[j] > call.arithmetic.compute.max()) gradient[j].error = unbounded;
   }
   return gradient;
 }

@@ -124,7 +124,7 @@ Bounded Standardiser::scaled(const Bounded& z, double scale, double bias) const 
   Bounded y = checked(product + bias,
                       std::abs(scale) * z.error + 2 * u_ * (std::abs(product) + std::abs(bias)));
   // Many kernels compute x · a + (bias - mean · a) with a = scale / sd, which overflows sooner.
-  const double reach = std::abs(scale) * (std::abs(z.value) + offset_);
+  const double reach = std::abs(scale) * std::max(std::abs(z.value) + offset_, 1 / sd_);
   if (std::isinf(scale) || (std::isfinite(z.value) && reach > largest_)) y.error = unbounded;
   return y;
 }
@@ -150,13 +150,14 @@ std::vector<Bounded> Standardiser::input_gradient(const Slice& x,
                    offset_ * h_sum.error;
   double b_error_of_stored_z = 0;
   bool holds_nan = false;
-  bool holds_overflow = false;
+  // Of h itself, and of the sums that are divided by sd only afterwards.
+  double reach = 0;
   for (int64_t k = 0; k < x.size(); ++k) {
     const Bounded z = standardised(x[k]);
     b_error += std::abs(h[k]) * z.error;
     b_error_of_stored_z += std::abs(h[k]) * storage_error(z);
     holds_nan = holds_nan || std::isnan(h[k]) || std::isnan(z.value);
-    holds_overflow = holds_overflow || overflows(h[k]);
+    reach += std::abs(h[k]) * std::max(std::abs(x[k]) + std::abs(mean_.value), 1.0);
   }
   b_error /= count;
   const SavedForBackward saved{.a = h_sum.value / count,
@@ -175,7 +176,7 @@ std::vector<Bounded> Standardiser::input_gradient(const Slice& x,
     const double storing = std::max(saved.error_of_statistics(z.value), saved.error_of_z(z));
     dx[k] = checked(r, (computing + storing) / sd_ + std::abs(r) * shared_factor());
     // An h that is or becomes infinite gives infinities or NaN, by the order of the operations.
-    const bool is_lost = !std::isfinite(r) || holds_overflow || overflows(terms);
+    const bool is_lost = !std::isfinite(r) || overflows(reach) || overflows(terms);
     if (is_lost && !holds_nan) dx[k].error = unbounded;
   }
   return dx;

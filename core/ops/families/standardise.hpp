@@ -29,6 +29,7 @@ class Standardiser {
   Bounded mean() const { return mean_; }
   /// Without epsilon.
   Bounded variance() const { return variance_; }
+  double sd() const { return sd_; }
   Bounded inverse_sd() const;
   Bounded standardised(double x) const;
   Bounded scaled(const Bounded& z, double scale, double bias) const;

@@ -40,6 +40,15 @@ class Library {
         {{DNNL_ARG_SRC, x}, {DNNL_ARG_WEIGHTS, slope}}, DNNL_ARG_DST);
   }
 
+  float slope_gradient(float x) {
+    const dnnl::prelu_forward::primitive_desc forward({prop_kind::forward_training, one_, one_},
+                                                      engine_);
+    return run(
+        dnnl::prelu_backward::primitive_desc({one_, one_, one_, one_}, engine_, forward),
+        {{DNNL_ARG_SRC, x}, {DNNL_ARG_WEIGHTS, 1}, {DNNL_ARG_DIFF_DST, 1}, {DNNL_ARG_DIFF_SRC, 0}},
+        DNNL_ARG_DIFF_WEIGHTS);
+  }
+
  private:
   float run(const dnnl::primitive_desc& description, std::vector<std::pair<int, float>> operands,
             int result) {
@@ -80,6 +89,7 @@ int main() try {
   show("relu(nan)", [&] { return library.eltwise(eltwise_relu, nan); });
   show("exp(nan)", [&] { return library.eltwise(eltwise_exp, nan); });
   show("prelu(1), slope nan", [&] { return library.prelu(1, nan); });
+  show("prelu(inf) by its slope", [&] { return library.slope_gradient(INFINITY); });
   show("avg_pool(1), dilation 2", [&] { return library.pool(pooling_avg_exclude_padding, 1, 1); });
   show("clip(1), bound nan", [&] { return library.eltwise(eltwise_clip_v2, 1, nan, 2); });
 } catch (const std::exception& error) {
