@@ -111,11 +111,15 @@ void norm_backward(const Call& call, const Norm& norm, const Tensor& dy, Expecta
   for (int64_t g = 0; g < norm.groups.count(); ++g) {
     const Slice x = norm.groups.of(call.input(0), g);
     h.resize(x.size());
+    // An infinite scale gives infinities or NaN, by whether a kernel applies it first or last.
+    double doubt = 0;
     for (int64_t k = 0; k < x.size(); ++k) {
-      h[k] = scale[norm.scale_index(x.index(k))] * dy[x.index(k)];
+      const double factor = scale[norm.scale_index(x.index(k))];
+      h[k] = factor * dy[x.index(k)];
+      if (std::isinf(factor)) doubt = unbounded;
     }
     const auto gradient = groups.emplace_back(norm.standardiser(call, g)).input_gradient(x, h);
-    for (int64_t k = 0; k < x.size(); ++k) dx[0].set(x.index(k), gradient[k]);
+    for (int64_t k = 0; k < x.size(); ++k) dx[0].set(x.index(k), widened(gradient[k], doubt));
   }
   dx[norm_scale_input].set_all(scale_gradient(call, norm, groups, dy));
   if (!dx.has(bias_input)) return;
