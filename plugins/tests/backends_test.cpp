@@ -42,6 +42,13 @@ TEST(Backends, AreNotBlamedWhereOnlyTheOrderOfOperationsDecides) {
   EXPECT_EQ(run.exit_code, 0) << run.out << run.err;
 }
 
+TEST(Backends, DoNotShareTheFindingsOfOtherLibraries) {
+  for (const char* file : {"reports/findings/onednn.json", "reports/findings/onnxruntime.json"}) {
+    const FinishedRun run = Workspace().run({source_path(file)});
+    EXPECT_EQ(run.exit_code, 0) << run.out << run.err;
+  }
+}
+
 TEST(Audit, CatchesEveryFaultAndBlamesNoHonestBackend) {
   const Workspace space;
   const Finished audit = space.opconform({"audit", "--out", "out", "--timeout", "300"});
