@@ -21,7 +21,9 @@ Shape Draw::shape(int64_t min_rank, int64_t top_rank, int64_t least_extent) {
   const int64_t usual_top = std::clamp<int64_t>(4, min_rank, top_rank);
   Shape dims(integer(min_rank, chance(0.2) ? top_rank : usual_top));
   for (int64_t& dim : dims) dim = extent(least_extent);
-  while (element_count(dims) > element_budget) {
+  // An empty axis counts as 1, since an op may reduce it away or its draw may replace it.
+  const auto times = [](int64_t count, int64_t dim) { return count * std::max<int64_t>(dim, 1); };
+  while (std::accumulate(dims.begin(), dims.end(), int64_t{1}, times) > element_budget) {
     int64_t& largest = *std::max_element(dims.begin(), dims.end());
     if (largest / 2 < least_extent) break;
     largest /= 2;

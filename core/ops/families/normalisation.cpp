@@ -88,7 +88,8 @@ std::vector<Bounded> scale_gradient(const Call& call, const Norm& norm,
           add(j, term);
           sum_of_dy += dy[x.index(k)];
           sum_of_terms += term.value;
-          if (std::isfinite(term.value)) undivided[j] += std::abs(term.value) * groups[g].sd();
+          const double product = dy[x.index(k)] * (x[k] - groups[g].mean().value);
+          if (std::isfinite(product)) undivided[j] += std::abs(product);
         } while (++k < x.size() && norm.scale_index(x.index(k)) == j);
         offsets[j].add(groups[g].shared_offset() * sum_of_dy);
         factors[j].add(groups[g].shared_factor() * sum_of_terms);
@@ -111,14 +112,16 @@ void norm_backward(const Call& call, const Norm& norm, const Tensor& dy, Expecta
   for (int64_t g = 0; g < norm.groups.count(); ++g) {
     const Slice x = norm.groups.of(call.input(0), g);
     h.resize(x.size());
-    // An infinite scale gives infinities or NaN, by whether a kernel applies it first or last.
+    const Standardiser& group = groups.emplace_back(norm.standardiser(call, g));
+    // If scale / sd is infinite, the result depends on whether a kernel applies it first or last.
     double doubt = 0;
     for (int64_t k = 0; k < x.size(); ++k) {
       const double factor = scale[norm.scale_index(x.index(k))];
       h[k] = factor * dy[x.index(k)];
-      if (std::isinf(factor)) doubt = unbounded;
+      const bool overflows = std::abs(factor) / group.sd() > call.arithmetic.compute.max();
+      if (overflows || std::isinf(factor)) doubt = unbounded;
     }
-    const auto gradient = groups.emplace_back(norm.standardiser(call, g)).input_gradient(x, h);
+    const std::vector<Bounded> gradient = group.input_gradient(x, h);
     for (int64_t k = 0; k < x.size(); ++k) dx[0].set(x.index(k), widened(gradient[k], doubt));
   }
   dx[norm_scale_input].set_all(scale_gradient(call, norm, groups, dy));

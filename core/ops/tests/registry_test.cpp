@@ -125,6 +125,16 @@ TEST_P(EveryGradient, MatchesFiniteDifferences) {
   }
 }
 
+TEST(Draw, KeepsAShapeSmallApartFromItsEmptyAxes) {
+  RandomStream random(1, "shapes");
+  Draw draw(*find_op("Relu"), random);
+  for (int i = 0; i < 5000; ++i) {
+    Shape shape = draw.shape(8);
+    std::erase(shape, 0);
+    ASSERT_LE(element_count(shape), 400) << "draw " << i;
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Registry, EveryOp, testing::ValuesIn(op_names(false)), by_name);
 INSTANTIATE_TEST_SUITE_P(Registry, EveryGradient, testing::ValuesIn(op_names(true)), by_name);
 
