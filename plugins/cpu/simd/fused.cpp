@@ -123,18 +123,16 @@ HWY_INLINE float row_sum(D d, const float* x, int64_t length, const Add& add) {
 }
 
 template <class D>
-HWY_INLINE float row_mean(D d, const float* x, int64_t length) {
-  const auto add = [](auto sum, auto v) HWY_ATTR { return hn::Add(sum, v); };
-  return row_sum(d, x, length, add) / static_cast<float>(length);
+HWY_INLINE float row_total(D d, const float* x, int64_t length) {
+  return row_sum(d, x, length, [](auto sum, auto v) HWY_ATTR { return hn::Add(sum, v); });
 }
 
 template <class D>
-HWY_INLINE float row_variance(D d, const float* x, int64_t length, float mean) {
-  const auto add = [&](auto sum, auto v) HWY_ATTR {
+HWY_INLINE float row_squares(D d, const float* x, int64_t length, float mean) {
+  return row_sum(d, x, length, [&](auto sum, auto v) HWY_ATTR {
     const auto deviation = hn::Sub(v, hn::Set(d, mean));
     return hn::MulAdd(deviation, deviation, sum);
-  };
-  return row_sum(d, x, length, add) / static_cast<float>(length);
+  });
 }
 
 template <bool has_bias, class D>
@@ -151,30 +149,44 @@ HWY_INLINE void normalise_row(D d, const NormRows& norm, int64_t row, float mean
     return hn::MulAdd(z, hn::LoadU(d, scale + i), hn::LoadU(d, bias + i));
   };
   const auto last = result(length - step);
+#pragma GCC unroll 2
   for (int64_t i = 0; i + step < length; i += step) hn::StoreU(result(i), d, y + i);
   hn::StoreU(last, d, y + length - step);
   if (norm.mean != nullptr) norm.mean[row] = mean;
   if (norm.inverse_deviation != nullptr) norm.inverse_deviation[row] = inverse;
 }
 
+constexpr int64_t max_band_rows = 16;
+
+/// Each pass goes over all rows of the band, so that they share its divisions and hide its latency.
+template <bool has_bias, class D>
+HWY_INLINE void normalise_band(D d, const NormRows& norm, int64_t first, int64_t rows) {
+  const int64_t length = norm.length;
+  const float* x = norm.x + first * length;
+  const auto count = static_cast<float>(length);
+  std::array<float, max_band_rows> mean{};
+  std::array<float, max_band_rows> inverse{};
+  for (int64_t r = 0; r < rows; ++r) mean[r] = row_total(d, x + r * length, length);
+  for_each_vector(rows, [&](auto t, int64_t r) HWY_ATTR {
+    hn::StoreU(hn::Div(hn::LoadU(t, &mean[r]), hn::Set(t, count)), t, &mean[r]);
+  });
+  for (int64_t r = 0; r < rows; ++r) inverse[r] = row_squares(d, x + r * length, length, mean[r]);
+  for_each_vector(rows, [&](auto t, int64_t r) HWY_ATTR {
+    const auto variance = hn::Div(hn::LoadU(t, &inverse[r]), hn::Set(t, count));
+    const auto deviation = hn::Sqrt(hn::Add(variance, hn::Set(t, norm.epsilon)));
+    hn::StoreU(hn::Div(hn::Set(t, 1), deviation), t, &inverse[r]);
+  });
+  for (int64_t r = 0; r < rows; ++r)
+    normalise_row<has_bias>(d, norm, first + r, mean[r], inverse[r]);
+}
+
 template <bool has_bias>
 void normalise_rows(const NormRows norm) {
-  const int64_t length = norm.length;
-  with_widest_tag(length, [&](auto d) HWY_ATTR {
-    // The three passes work on three different rows, so that none waits for the one before it.
-    float mean = 0;
-    float inverse = 0;
-    float next_mean = 0;
-    for (int64_t row = -2; row < norm.rows; ++row) {
-      const float ready_mean = mean;
-      const float ready_inverse = inverse;
-      mean = next_mean;
-      if (row + 2 < norm.rows) next_mean = row_mean(d, norm.x + (row + 2) * length, length);
-      if (row >= -1 && row + 1 < norm.rows) {
-        const float variance = row_variance(d, norm.x + (row + 1) * length, length, mean);
-        inverse = 1 / std::sqrt(variance + norm.epsilon);
-      }
-      if (row >= 0) normalise_row<has_bias>(d, norm, row, ready_mean, ready_inverse);
+  // A band is read three times, so it stays within the first cache.
+  const int64_t band = std::clamp<int64_t>(2048 / norm.length, 1, max_band_rows);
+  with_widest_tag(norm.length, [&](auto d) HWY_ATTR {
+    for (int64_t first = 0; first < norm.rows; first += band) {
+      normalise_band<has_bias>(d, norm, first, std::min(band, norm.rows - first));
     }
   });
 }
