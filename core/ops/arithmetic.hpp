@@ -1,6 +1,8 @@
 // How a backend says that it computes: all that an allowance depends on besides the data.
 #pragma once
 
+#include <cmath>
+
 #include "core/tensor/float_format.hpp"
 
 namespace opconform {
@@ -24,6 +26,13 @@ struct Arithmetic {
   double u() const { return compute.unit_roundoff() * (compute == fp64_format ? 2 : 1); }
   /// Whether operands lose digits on their way into the compute type, as fp32 does into tf32.
   bool narrows_operands() const { return compute.digits < storage.digits; }
+  /// Whether the finite x is past the range of the compute type.
+  bool overflows(double x) const { return std::isfinite(x) && std::abs(x) > compute.max(); }
+  /// What an intermediate x loses by being subnormal in the compute type.
+  double underflow_error(double x) const {
+    if (x == 0 || !(std::abs(x) < compute.min_normal())) return 0;
+    return flushes_subnormals ? std::abs(x) : compute.min_subnormal();
+  }
 
   bool operator==(const Arithmetic&) const = default;
 };

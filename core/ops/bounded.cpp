@@ -24,11 +24,8 @@ Bounded result(const Bounded& a, const Bounded& b, double value, double carried,
   if (!is_known(a) || !is_known(b) || carried == unbounded) return {value, unbounded, &arithmetic};
   if (!std::isfinite(value)) return {value, 0, &arithmetic};
   const double reach = std::abs(value) + carried;
-  double error = carried + own.roundings * arithmetic.u() * (reach + own.floor);
-  if (value != 0 && std::abs(value) < arithmetic.compute.min_normal()) {
-    error += arithmetic.flushes_subnormals ? std::abs(value) : arithmetic.compute.min_subnormal();
-  }
-  return {value, error, &arithmetic};
+  const double error = carried + own.roundings * arithmetic.u() * (reach + own.floor);
+  return {value, error + arithmetic.underflow_error(value), &arithmetic};
 }
 
 Bounded selected(const Bounded& a, const Bounded& b, const Bounded& winner, const Bounded& loser) {

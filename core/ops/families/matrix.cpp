@@ -167,12 +167,9 @@ Bounded scaled_dot(const Arithmetic& arithmetic, double alpha, int64_t depth,
 
 // What a · b loses if alpha is applied to a first, and takes it out of the normal range.
 double prescaling_error(const Arithmetic& arithmetic, double alpha, double a, double b) {
-  const FloatFormat& compute = arithmetic.compute;
-  const double size = std::abs(alpha * a);
-  if (size == 0 || !std::isfinite(size) || !std::isfinite(b)) return 0;
-  if (size > compute.max()) return unbounded;
-  if (size >= compute.min_normal()) return 0;
-  return std::abs(b) * (arithmetic.flushes_subnormals ? size : compute.min_subnormal());
+  if (!std::isfinite(b)) return 0;
+  if (arithmetic.overflows(alpha * a)) return unbounded;
+  return std::abs(b) * arithmetic.underflow_error(alpha * a);
 }
 
 // out = alpha · left · right + beta · c, where `layout` says how out holds its matrix.

@@ -101,14 +101,6 @@ Bounded Standardiser::checked(double value, double error) const {
 
 Bounded Standardiser::inverse_sd() const { return checked(1 / sd_, sd_error_ / sd_); }
 
-bool Standardiser::overflows(double x) const { return std::isfinite(x) && std::abs(x) > largest_; }
-
-double Standardiser::underflow_of(double x) const {
-  const FloatFormat& compute = arithmetic_->compute;
-  if (x == 0 || !(std::abs(x) < compute.min_normal())) return 0;
-  return arithmetic_->flushes_subnormals ? std::abs(x) : compute.min_subnormal();
-}
-
 // Either z itself, or x - mean before it.
 bool Standardiser::overflows_on_the_way(double z) const {
   return std::isfinite(z) && std::max(std::abs(z), std::abs(z) * sd_) > largest_;
@@ -118,7 +110,7 @@ Bounded Standardiser::standardised(double x) const {
   const double z = z_of(x);
   if (overflows_on_the_way(z)) return {z, unbounded, arithmetic_};
   // A subnormal z has lost digits, which a large scale brings back into view.
-  return checked(z, centring_error(x) + std::abs(z) * sd_error_ + underflow_of(z));
+  return checked(z, centring_error(x) + std::abs(z) * sd_error_ + arithmetic_->underflow_error(z));
 }
 
 Bounded Standardiser::scaled(const Bounded& z, double scale, double bias) const {
@@ -130,7 +122,7 @@ Bounded Standardiser::scaled(const Bounded& z, double scale, double bias) const 
   // underflows sooner.
   const double reach = std::abs(scale) * std::max(std::abs(z.value) + offset_, 1 / sd_);
   if (std::isinf(scale) || (std::isfinite(z.value) && reach > largest_)) y.error = unbounded;
-  const double lost = underflow_of(scale / sd_);
+  const double lost = arithmetic_->underflow_error(scale / sd_);
   return lost == 0 ? y : widened(y, lost * (std::abs(z.value) + offset_) * sd_);
 }
 
@@ -141,7 +133,7 @@ std::vector<Bounded> Standardiser::input_gradient(const Slice& x,
   if (!measured_) {
     for (int64_t k = 0; k < x.size(); ++k) {
       dx[k] = checked(h[k] / sd_, std::abs(h[k] / sd_) * (shared_factor() + 2 * u_));
-      if (overflows(h[k])) dx[k].error = unbounded;
+      if (arithmetic.overflows(h[k])) dx[k].error = unbounded;
     }
     return dx;
   }
@@ -159,7 +151,8 @@ std::vector<Bounded> Standardiser::input_gradient(const Slice& x,
   double reach = 0;
   for (int64_t k = 0; k < x.size(); ++k) {
     const Bounded z = standardised(x[k]);
-    b_error += std::abs(h[k]) * z.error + underflow_of(h[k] * (x[k] - mean_.value)) / sd_;
+    b_error +=
+        std::abs(h[k]) * z.error + arithmetic.underflow_error(h[k] * (x[k] - mean_.value)) / sd_;
     b_error_of_stored_z += std::abs(h[k]) * storage_error(z);
     holds_nan = holds_nan || std::isnan(h[k]) || std::isnan(z.value);
     reach += std::abs(h[k]) * std::max(std::abs(x[k]) + std::abs(mean_.value), 1.0);
@@ -177,13 +170,14 @@ std::vector<Bounded> Standardiser::input_gradient(const Slice& x,
     const double r = (h[k] - saved.a - z.value * saved.b) / sd_;
     const double terms = std::abs(h[k]) + std::abs(saved.a) + z_reach * b_reach;
     const double computing = h_sum.error / count + z_reach * b_error + z.error * b_reach +
-                             4 * u_ * terms + underflow_of(h[k]);
+                             4 * u_ * terms + arithmetic.underflow_error(h[k]);
     const double storing = std::max(saved.error_of_statistics(z.value), saved.error_of_z(z));
     dx[k] = checked(r, (computing + storing) / sd_ + std::abs(r) * shared_factor());
     // An h that is or becomes infinite gives infinities or NaN, by the order of the operations.
     // Kernels also divide by the count last, each term by sd first, and b by sd twice.
     const double largest_step = count * std::max({terms, terms / sd_, b_reach / (sd_ * sd_)});
-    const bool is_lost = !std::isfinite(r) || overflows(reach) || overflows(largest_step);
+    const bool is_lost =
+        !std::isfinite(r) || arithmetic.overflows(reach) || arithmetic.overflows(largest_step);
     if (is_lost && !holds_nan) dx[k].error = unbounded;
   }
   return dx;

@@ -46,9 +46,6 @@ class Standardiser {
  private:
   double z_of(double x) const { return (x - mean_.value) / sd_; }
   double centring_error(double x) const { return mean_error_ + 2 * u_ * std::abs(x) / sd_; }
-  bool overflows(double x) const;
-  /// What an intermediate x loses by being subnormal.
-  double underflow_of(double x) const;
   bool overflows_on_the_way(double z) const;
   Bounded checked(double value, double error) const;
 
