@@ -1,5 +1,5 @@
 // The adapters of other libraries, where they are built. Their known findings depend on the
-// library's release and on the processor, so these keep to ordinary cases.
+// library's release and on the processor, so these keep to cases that have none.
 #include <gmock/gmock.h>
 
 #include "core/cli/tests/harness.hpp"
@@ -25,6 +25,14 @@ TEST(Onednn, PassesProductsConvolutionsAndNormalisationsWithTheirGradients) {
                 {"--filter", "Conv/attributes/*", "--filter", "MatMul/tails/*", "--filter",
                  "LayerNormalization/lengths/*", "--filter", "activation/lengths/Op=Gelu/*"},
                 300);
+}
+
+// Many of these cases show only in oneDNN's order of operations.
+TEST(Onednn, IsNotBlamedWhereOnlyTheOrderOfOperationsDecides) {
+  if (!is_built("onednn")) GTEST_SKIP() << "oneDNN was not found";
+  const FinishedRun run = Workspace().run({source_path("plugins/tests/false_alarms.json"),
+                                           "--plugin", "onednn", "--precision", "fp32"});
+  EXPECT_EQ(run.exit_code, 0) << run.out << run.err;
 }
 
 TEST(Clblast, PassesProducts) {
