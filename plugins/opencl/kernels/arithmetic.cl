@@ -94,7 +94,7 @@ Reals real_truth(Ints condition) { return condition ? (Reals)1 : (Reals)0; }
 // Masking with 1 would do, but Oclgrind runs the instruction that this compiles to wrongly.
 Integers integer_truth(Integers condition) { return select((Integers)0, (Integers)1, condition); }
 
-// Some devices convert through a double, and so round twice. Folding the bits that a double would
+// Oclgrind converts through a double, and so rounds twice. Folding the bits that a double would
 // lose into the last one that it keeps makes that first step exact.
 Reals integers_to_reals(Integers x) {
   const long lost = 0x7FF;
