@@ -52,9 +52,10 @@ endif()
 set(OPCONFORM_BIN_DIR "${PROJECT_BINARY_DIR}/bin")
 set(OPCONFORM_PLUGIN_DIR "${PROJECT_BINARY_DIR}/lib/opconform")
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/opconform")
-set(OPCONFORM_DATA_FOLDERS benchmarks cases examples profiles sweeps)
+set(OPCONFORM_DATA_FOLDERS benchmarks cases examples profiles reports/expectations sweeps)
 foreach(folder IN LISTS OPCONFORM_DATA_FOLDERS)
-  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${PROJECT_BINARY_DIR}/share/opconform/${folder}"
+  get_filename_component(name "${folder}" NAME)
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${PROJECT_BINARY_DIR}/share/opconform/${name}"
        SYMBOLIC)
 endforeach()
 

@@ -1,13 +1,13 @@
 """Measures the harness itself. docs/performance.md has the figures.
 
 usage: python3 scripts/benchmark.py [suite] [onnx] [latency] [scaling] [python] [large]
-                                    [limits] [page]
+                                    [limits] [page] [models]
 
 `onnx` needs the Python packages onnx 1.22 and onnxruntime, `python` needs NumPy, and `page` needs
-selenium and Chromium.
+selenium and Chromium. `models` needs onnx and onnxruntime,
+and $MODELS to name a folder that scripts/fetch_models.py has filled.
 """
 
-import functools
 import importlib
 import json
 import os
@@ -43,6 +43,7 @@ print(json.dumps(sorted(bad)))
 @dataclass
 class Measurement:
     seconds: float
+    processor_seconds: float
     peak_bytes: int
     exit_code: int
     output: str
@@ -59,25 +60,34 @@ def memory_under(pid: int) -> int:
     return pages * resource.getpagesize() + sum(memory_under(int(child)) for child in children)
 
 
-def measure(*command: object, cap: int = resource.RLIM_INFINITY) -> Measurement:
+def processor_time_of_children() -> float:
+    """Of those that have ended, with their own children."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def measure(
+    *command: object, cap: int = resource.RLIM_INFINITY, interval: float = 0.05
+) -> Measurement:
     peak = 0
     has_ended = threading.Event()
 
     def watch() -> None:
         nonlocal peak
-        while not has_ended.wait(0.05):
+        while not has_ended.wait(interval):
             peak = max(peak, memory_under(process.pid))
 
     limit = ["prlimit", f"--as={cap}"] if cap != resource.RLIM_INFINITY else []
     with tempfile.TemporaryFile("w+") as output:
-        start = time.perf_counter()
+        start, used_before = time.perf_counter(), processor_time_of_children()
         process = subprocess.Popen([*limit, *map(str, command)], stdout=output, stderr=output)
         threading.Thread(target=watch).start()
         process.wait()
         seconds = time.perf_counter() - start
         has_ended.set()
         output.seek(0)
-        return Measurement(seconds, peak, process.returncode, output.read())
+        used = processor_time_of_children() - used_before
+        return Measurement(seconds, used, peak, process.returncode, output.read())
 
 
 def run(*arguments: object) -> Measurement:
@@ -162,8 +172,15 @@ def python() -> None:
     plugin = write("adder.py", 'import numpy, opconform\nopconform.op("Add")(numpy.add)\n')
     common = (small_additions(count), "--precision", "fp32", "--python", sys.executable)
     for name in (plugin, "cpu"):
-        seconds = median_seconds(functools.partial(run, *common, "--plugin", name), 3)
-        print(f"python: {count} cases on {name}, {count / seconds:.0f} a second")
+        runs = [run(*common, "--plugin", name) for _ in range(3)]
+        if any(f"PASSED: {count} pass" not in each.output for each in runs):
+            sys.exit(f"not every case passed on {name}:\n{runs[-1].output}")
+        rate = count / statistics.median(each.seconds for each in runs)
+        cost = 1e3 * statistics.median(each.processor_seconds for each in runs) / count
+        print(
+            f"python: {count} cases on {name}, {rate:.0f} a second; "
+            f"{cost:.2f} ms of processor time each, in the host and its workers"
+        )
 
 
 def large() -> None:
@@ -219,10 +236,53 @@ def page() -> None:
     print(f"page: {shown}; {path.stat().st_size / 1e6:.1f} MB, opens in {seconds:.2f} s")
 
 
+def weights_and_activations(path: Path) -> tuple[int, int]:
+    """In the model's own dtypes: the bytes of its weights, and the most that are live at once."""
+    onnx = importlib.import_module("onnx")
+    proto = onnx.load(path)
+    stored = [*proto.graph.initializer, *(a.t for n in proto.graph.node for a in n.attribute)]
+    weights = sum(len(tensor.raw_data) for tensor in stored)
+    nodes = [node for node in proto.graph.node if node.op_type != "Constant"]
+    names = [name for node in nodes for name in node.output]
+    del proto.graph.output[:]
+    proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    inputs = map(onnx.load_tensor, path.parent.glob("test_data_set_0/input_*.pb"))
+    session = importlib.import_module("onnxruntime").InferenceSession(proto.SerializeToString())
+    arrays = session.run(names, {each.name: onnx.numpy_helper.to_array(each) for each in inputs})
+    sizes = {name: array.nbytes for name, array in zip(names, arrays, strict=True)}
+    last_use = {name: depth for depth, node in enumerate(nodes) for name in node.input}
+    live: set[str] = set()
+    most = 0
+    for depth, node in enumerate(nodes):
+        live = {name for name in live if last_use.get(name, depth) >= depth} | set(node.output)
+        most = max(most, sum(sizes[name] for name in live))
+    return weights, most
+
+
+def models() -> None:
+    if "MODELS" not in os.environ:
+        print("models: not measured, as $MODELS is not set")
+        return
+    for name in ("resnet18", "minilm"):
+        path = ROOT / os.environ["MODELS"] / name / "model.onnx"
+        words = ("model", path, "--plugin", "cpu", "--complete", "--out", "report")
+        measured = measure(PROGRAM, *words, interval=0.005)
+        if measured.exit_code != 0:
+            sys.exit(measured.output)
+        weights, live = weights_and_activations(path)
+        print(
+            f"models: {name}, {measured.seconds:.1f} s, {measured.peak_bytes / MIB:.0f} MiB; "
+            f"weights {weights / MIB:.0f} MiB, live activations {live / MIB:.1f} MiB"
+        )
+
+
 def main() -> None:
-    known = {f.__name__: f for f in (suite, onnx, latency, scaling, python, large, limits, page)}
+    known = {
+        f.__name__: f for f in (suite, onnx, latency, scaling, python, large, limits, page, models)
+    }
     if not known.keys() >= set(sys.argv[1:]):
         sys.exit(__doc__)
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     for name in sys.argv[1:] or known:
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)

@@ -8,12 +8,16 @@ with the packages onnx and onnxruntime installed:
 
 import json
 import math
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 from typing import Any
+
+# From 1.29 on, ONNX Runtime sends usage data unless this is set before it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnx
@@ -143,6 +147,46 @@ def indexing() -> Iterator[Case]:
     yield Case("ScatterND", "empty-tuples", 29, inputs, {"reduction": "add"})
 
 
+def packing() -> Iterator[Case]:
+    forms: list[dict[str, int]] = [
+        {"bits": 3},
+        {"radix": 5, "group_size": 3, "axis": 0},
+        {"radix": 7, "group_size": 22},
+    ]
+    for number, attrs in enumerate(forms):
+        codes = integers("uint8", 0, attrs.get("radix", 8) - 1, 4, 23)
+        pack = Case("Pack", str(number), 29, [codes], attrs)
+        model, feeds = model_of(pack, pack.inputs)
+        words = ReferenceEvaluator(model).run(None, feeds)[0]
+        yield pack
+        yield Case(
+            "Unpack", str(number), 29, [words, np.array(codes.shape[attrs.get("axis", 1)])], attrs
+        )
+    # The bytes of a block, and those that hold the high half of a scale.
+    blocks = {
+        "q4_0": (18, [1]),
+        "q4_1": (20, [1, 3]),
+        "q5_0": (22, [1]),
+        "q5_1": (24, [1, 3]),
+        "q8_0": (34, [1]),
+        "iq4_nl": (18, [1]),
+        "mxfp4": (17, []),
+        "q2_k": (84, [81, 83]),
+        "q3_k": (110, [109]),
+        "q4_k": (144, [1, 3]),
+        "q5_k": (176, [1, 3]),
+        "q6_k": (210, [209]),
+        "iq4_xs": (136, [1]),
+    }
+    for name, (size, scales) in blocks.items():
+        block = integers("uint8", 0, 255, size)
+        block[scales] = 0x35  # Near 1/3, and so finite.
+        shape = [32 if size < 64 else 256]
+        yield Case(
+            "DequantizePacked", name, 29, [block], {"format": f"gguf:{name}", "shape": shape}
+        )
+
+
 def model_of(case: Case, inputs: list[Any]) -> tuple[Any, dict[str, Any]]:
     names = ["" if array is None else f"x{i}" for i, array in enumerate(inputs)]
     feeds = {name: array for name, array in zip(names, inputs, strict=True) if name}
@@ -205,7 +249,7 @@ def render(case: Case) -> str:
 def main() -> None:
     onnxruntime.set_default_logger_severity(4)
     lines = defaultdict(list)
-    for family in (attention, mod, resize, gemm, indexing, others):
+    for family in (attention, mod, resize, gemm, indexing, others, packing):
         RANDOM.seed(family.__name__)
         for case in family():
             lines[case.op].append(render(case))

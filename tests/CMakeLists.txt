@@ -8,7 +8,7 @@ function(opconform_system_test name)
     ENVIRONMENT "OPCONFORM_BUILD=${PROJECT_BINARY_DIR}")
 endfunction()
 
-foreach(name abi-1.0 docs fetch-content format-1 package revision-1 slurm ssh)
+foreach(name abi-1.0 check-gpu docs fetch-content format-1 package revision-1 slurm ssh)
   opconform_system_test(${name} "${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh")
 endforeach()
 if(TARGET opconform_python)

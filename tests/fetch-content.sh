@@ -7,7 +7,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 mkdir upstream plugin
 cp -r "$source_dir"/{CMakeLists.txt,benchmarks,cases,cmake,core,docs,examples,plugins,profiles,python,sweeps} upstream
 mkdir upstream/reports
-cp -r "$source_dir/reports/templates" upstream/reports
+cp -r "$source_dir"/reports/{expectations,templates} upstream/reports
 git -C upstream init --quiet --initial-branch=main
 git -C upstream add .
 git -C upstream -c user.name=test -c user.email=test@localhost commit --quiet --message=snapshot

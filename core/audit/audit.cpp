@@ -71,7 +71,11 @@ class Auditor {
   void count_false_alarms(const Examined& examined, const std::vector<AuditedCall>& calls) {
     if (examined.result.verdict == Verdict::unsupported) return;
     RuleSet failing;
-    for (const AuditedCall& call : calls) failing |= call.rules_failing(results_in(examined, call));
+    // A fixed rule fails every sample but the reference's, and nobody would apply it to one.
+    for (const AuditedCall& call : calls) {
+      if (!call.kernel_run().call.is_random())
+        failing |= call.rules_failing(results_in(examined, call));
+    }
     const std::scoped_lock lock(mutex_);
     FalseAlarms& alarms = audit_.false_alarms;
     ++alarms.results;

@@ -6,6 +6,7 @@
 
 #include "core/audit/sensitivity.hpp"
 #include "core/faults/tools.hpp"
+#include "core/ops/evaluate.hpp"
 #include "core/runner/call_judge.hpp"
 
 namespace opconform::audit {
@@ -36,6 +37,11 @@ AuditedCall::AuditedCall(Trial& trial, bool is_backward, LeniencySet leniencies)
     if (!incoming.empty()) incoming_ = incoming.front();
     incoming_.resize(call_.wanted_outputs.size());
     wanted = trial.instance().wanted_gradients();
+    if (op().follows_backend) {
+      const Pass forward =
+          reference_pass(trial.oracle(), Handover::rounded, &trial.incoming_gradients());
+      call_.given_outputs = forward.values.outputs.front();
+    }
   }
   expected_ = is_backward ? trial.oracle().gradients(0, call_, incoming_)
                           : trial.oracle().outputs(0, call_);
@@ -67,7 +73,14 @@ Operands AuditedCall::results_with(const faults::InjectedFault& fault) const {
 
 Effect AuditedCall::effect_of(const Operands& results) const {
   if (results.empty()) return Effect::none;
-  const Judgement judgement = verify(beside_expected(results), derived_standard());
+  ExpectationPtr expected = expected_;
+  if (!is_backward_ && op().follows_backend) {
+    Call followed = call_;
+    followed.given_outputs = results;
+    expected = std::make_shared<const Expectation>(expect_outputs(followed));
+  }
+  const Judgement judgement = verify(
+      pair_up(*expected, results, std::vector<std::string>(results.size())), derived_standard());
   return judgement.verdict() == Verdict::fail ? Effect::wrong : Effect::rounding;
 }
 

@@ -75,6 +75,8 @@ class DeviceAuditor {
       });
     };
     const auto audit_trial = [&](Trial& trial) {
+      // A fault's change to the reference's sample cannot be carried over to the device's.
+      if (trial.is_random()) return;
       Attempt attempt{job, trial};
       for (const AuditedCall& call : calls_of(trial, settings_.run.leniencies)) {
         const Struck struck{call, faults::as_read_by(range_, call.kernel_run().call,

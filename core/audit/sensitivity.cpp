@@ -7,6 +7,8 @@ namespace opconform::audit {
 namespace {
 
 double least_in_tensor(const TensorPair& pair, const Standard& standard) {
+  const Distribution* law = pair.expected->distribution();
+  if (law != nullptr && law->kind != Distribution::Kind::zero_or_not) return infinity;
   const Criterion criterion(*pair.expected, standard, pair.typed);
   const Tensor& values = pair.expected->values();
   const FloatFormat storage = format_of(values.dtype());

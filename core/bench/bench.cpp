@@ -68,7 +68,7 @@ class Contestant : public Stepper {
     work_.bytes += work.bytes;
     latest_ns_ += warm_median(reply.wall_ns);
     steps_.push_back(std::move(step));
-    return unpack_outputs(steps_.back(), reply.runs.front().outputs);
+    return unpack_outputs(reply.runs.front());
   }
 
   void time_round() {

@@ -9,6 +9,22 @@
 #include "core/ops/evaluate.hpp"
 
 namespace opconform {
+namespace {
+
+// The listed values themselves, if nothing would change them. A model's weights are too large to
+// copy.
+TensorPtr ready_made(const Values& values, const TensorType& type) {
+  const auto* listed = std::get_if<source::Listed>(&values.source);
+  if (listed == nullptr || !values.patches.empty() || listed->values->type() != type ||
+      !is_floating(type.dtype)) {
+    return nullptr;
+  }
+  const FloatFormat format = format_of(type.dtype);
+  const auto is_rounded = [&](double value) { return format.round(value) == value; };
+  return std::ranges::all_of(listed->values->reals(), is_rounded) ? listed->values : nullptr;
+}
+
+}  // namespace
 
 Instance::Instance(const Case& spec, Precision precision, uint64_t seed, Inputs inputs)
     : spec_(&spec), precision_(precision), seed_(seed), rounding_(inputs) {
@@ -86,6 +102,7 @@ TensorType Instance::type_of(const TensorSpec& tensor) const {
 
 TensorPtr Instance::make(const Values& values, const TensorType& type,
                          const std::string& stream) const {
+  if (TensorPtr tensor = ready_made(values, type)) return tensor;
   Tensor tensor = make_tensor(values, type, RandomStream(seed_, spec_->name + "\n" + stream));
   if (rounding_ == Inputs::rounded) tensor.round();
   return share(std::move(tensor));

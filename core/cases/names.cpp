@@ -114,7 +114,9 @@ const Op& parse_op(std::string_view word) {
 }
 
 bool is_vendor_op(std::string_view name) {
-  return name.find('.') != std::string_view::npos && name.front() != '.' && name.back() != '.';
+  const auto is_named = [&](const Op& op) { return equal_ignoring_case(name, op.name); };
+  return name.find('.') != std::string_view::npos && name.front() != '.' && name.back() != '.' &&
+         std::ranges::none_of(all_ops(), is_named);
 }
 
 }  // namespace opconform

@@ -25,7 +25,15 @@ AttributeKind written_kind(const Field& field) {
 
 float read_float(const Field& field) { return static_cast<float>(fp32_format.round(field.real())); }
 
+// The ABI has no list of strings, so one is sent as a text with commas.
+std::string joined_text(const Field& list) {
+  std::string text;
+  for (const Field& item : list.items()) text += "," + item.string();
+  return text.erase(0, 1);
+}
+
 std::string read_text(const Field& field, const AttributeSpec& spec) {
+  if (spec.choices.empty() && field.value().array() != nullptr) return joined_text(field);
   if (spec.choices.empty()) return field.string();
   for (const std::string& choice : spec.choices) {
     if (equal_ignoring_case(choice, field.string())) return choice;

@@ -1,20 +1,28 @@
 find_package(CLI11 REQUIRED)
 
 # Never -O0 in a release: the linker keeps these files' copies of the standard library's templates.
-add_executable(opconform main.cpp options.cpp)
-target_compile_options(opconform PRIVATE -O1)
-target_compile_definitions(opconform PRIVATE OPCONFORM_VERSION="${PROJECT_VERSION}")
-target_link_libraries(opconform PRIVATE opconform_commands CLI11::CLI11)
+add_library(opconform_main OBJECT main.cpp options.cpp)
+target_compile_options(opconform_main PRIVATE -O1)
+target_compile_definitions(opconform_main PRIVATE OPCONFORM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(opconform_main PUBLIC opconform_commands PRIVATE CLI11::CLI11)
+
+add_executable(opconform onnx_handover.cpp)
+target_link_libraries(opconform PRIVATE opconform_main)
 set_target_properties(opconform PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${OPCONFORM_BIN_DIR}")
 add_executable(opconform::opconform ALIAS opconform)
 add_dependencies(opconform opconform_worker)
-if(TARGET opconform_import_onnx)
-  add_dependencies(opconform opconform_import_onnx)
+if(TARGET opconform_importer)
+  add_executable(opconform_onnx export_command.cpp import_command.cpp model_command.cpp)
+  target_compile_options(opconform_onnx PRIVATE -O1)
+  target_link_libraries(opconform_onnx PRIVATE opconform_main opconform_importer)
+  set_target_properties(opconform_onnx PROPERTIES
+    OUTPUT_NAME opconform-onnx RUNTIME_OUTPUT_DIRECTORY "${OPCONFORM_BIN_DIR}")
+  add_dependencies(opconform opconform_onnx)
 endif()
 
 opconform_library(commands
   SOURCES audit_command.cpp bench_command.cpp check_command.cpp device_audit_text.cpp
-          folder_commands.cpp fuzz_command.cpp import_command.cpp installation.cpp
+          folder_commands.cpp fuzz_command.cpp installation.cpp
           list_command.cpp new_plugin_command.cpp ops_command.cpp plugins_command.cpp
           probe_command.cpp profile_command.cpp record_command.cpp recorder.cpp
           rerun_command.cpp run_command.cpp schema.cpp settings.cpp signatures.cpp

@@ -121,6 +121,26 @@ struct ImportOptions {
   std::string out;
   /// NAME=N
   std::vector<std::string> dimensions;
+  bool must_be_complete = false;
+  /// As it was typed.
+  std::vector<std::string> command;
+};
+
+struct ExportOptions {
+  CaseOptions cases;
+  std::string out;
+  std::vector<std::string> command;
+};
+
+struct ModelOptions {
+  /// It has no paths. The selection is of the model's nodes.
+  RunOptions run;
+  std::string path;
+  /// [NAME=]FILE
+  std::vector<std::string> inputs;
+  std::vector<std::string> dimensions;
+  bool must_be_complete = false;
+  double shrink_seconds = 10;
 };
 
 /// For the commands that read report folders.
@@ -168,7 +188,10 @@ Outcome probe_command(const ProbeOptions& options);
 
 Outcome check_command(const CaseOptions& options);
 Outcome record_command(const RecordOptions& options);
+
 Outcome import_command(const ImportOptions& options);
+Outcome export_command(const ExportOptions& options);
+Outcome model_command(const ModelOptions& options);
 
 Outcome diff_command(const DiffOptions& options);
 Outcome merge_command(const FolderOptions& options);

@@ -7,6 +7,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* onnx_program_name = "opconform-onnx";
+
 // An installation may name its folders otherwise than the build tree does.
 fs::path beside_program(const char* as_installed, const char* as_built) {
   const fs::path here = program_path().parent_path();
@@ -19,11 +21,11 @@ fs::path plugin_folder() { return beside_program(OPCONFORM_BIN_TO_PLUGINS, "../l
 
 fs::path program_path() {
   static const fs::path path = fs::read_symlink("/proc/self/exe");
-  return path;
+  return path.filename() == onnx_program_name ? path.parent_path() / "opconform" : path;
 }
 
 fs::path worker_path() { return program_path().parent_path() / "opconform-worker"; }
-fs::path importer_path() { return program_path().parent_path() / "opconform-import-onnx"; }
+fs::path onnx_program_path() { return program_path().parent_path() / onnx_program_name; }
 fs::path bundled_data(const std::string& name) {
   return fs::weakly_canonical(beside_program(OPCONFORM_BIN_TO_DATA, "../share/opconform") / name);
 }

@@ -11,12 +11,13 @@ namespace opconform::cli {
 
 std::filesystem::path program_path();
 std::filesystem::path worker_path();
-std::filesystem::path importer_path();
+/// The twin of the program that links protobuf.
+std::filesystem::path onnx_program_path();
 /// "cases", "benchmarks", "sweeps", "examples" or "profiles"
 std::filesystem::path bundled_data(const std::string& name);
 
 /// Bundled plugins in Python. The worker finds them, by these names.
-inline constexpr std::array<std::string_view, 1> python_backends{"torch"};
+inline constexpr std::array<std::string_view, 4> python_backends{"jax", "mnn", "openvino", "torch"};
 
 /// Whether or not there is such a plugin.
 std::filesystem::path bundled_plugin(const std::string& name);

@@ -70,7 +70,12 @@ int run_command_line(int argc, char** argv) {
   line.add("run", "Run cases on plugins, and write a report folder", run_command, run);
   line.add("check", "Validate cases without running a backend", check_command);
   line.add("record", "Write cases again, with all their values spelt out", record_command);
-  line.add("import-onnx", "Turn ONNX tests, or a model's nodes, into cases", import_command);
+  line.add("import-onnx", "Turn ONNX tests, or a model's nodes, into cases", import_command,
+           {.command = run.command});
+  line.add("export-onnx", "Write cases as ONNX test folders", export_command,
+           {.command = run.command});
+  line.add("model", "Run an ONNX model layer by layer, and find the first wrong one", model_command,
+           {run});
   line.add("fuzz", "Draw new cases, and shrink and save each finding", fuzz_command, {run});
   line.add("audit", "Show that the suite catches deliberate faults", audit_command);
   line.add("probe", "Measure how a backend computes, and write its profile", probe_command);

@@ -67,6 +67,26 @@ void add_out(CLI::App& command, std::string& out, const std::string& help) {
       ->required(out.empty());
 }
 
+std::string duration_problem(const std::string& text) {
+  const double seconds = std::strtod(text.c_str(), nullptr);
+  return seconds >= 0 && seconds <= 1e9 && !text.empty() ? "" : "must be from 0 to 1e9";
+}
+
+void add_shrink_time(CLI::App& command, double& seconds) {
+  command
+      .add_option("--shrink-seconds", seconds,
+                  "Shrink each finding for at most this long (default: 10)")
+      ->type_name("S")
+      ->check(duration_problem);
+}
+
+void add_model_options(CLI::App& command, std::vector<std::string>& dimensions,
+                       bool& must_be_complete) {
+  add_repeatable(command, "--dim", dimensions, "NAME=N",
+                 "The size of a model's symbolic dimension; repeatable");
+  command.add_flag("--complete", must_be_complete, "Exit with 2 if anything is left out");
+}
+
 void keep_only_options(CLI::App& command, const std::set<std::string>& kept) {
   for (CLI::Option* option : command.get_options()) {
     if (!kept.contains(option->get_name())) command.remove_option(option);
@@ -130,7 +150,8 @@ void add_options(CLI::App& command, RunOptions& options) {
   command.add_option("--repeat", options.repeats, "Run each case N times, to see if results vary")
       ->type_name("N")
       ->check(CLI::Range(1, 1'000'000).description(""));
-  add_repeatable(command, "--expect", options.expectations, "FILE", "Known findings; repeatable");
+  add_repeatable(command, "--expect", options.expectations, "FILE_OR_NAME",
+                 "Known findings; repeatable");
   add_repeatable(command, "--profile", options.profiles, "[LABEL=]FILE_OR_NAME",
                  "How one plugin computes, or all; repeatable, and later ones add to earlier ones");
   add_no_leniency(command, options.leniencies_off);
@@ -196,21 +217,13 @@ void add_options(CLI::App& command, FuzzOptions& options) {
                               "--python"});
   command.get_option("CASES")->description("Shrink the failures of these cases, and draw none");
   command.get_option("--op")->description("Draw cases of this op; repeatable (default: all)");
-  const auto is_duration = [](const std::string& text) {
-    const double seconds = std::strtod(text.c_str(), nullptr);
-    return seconds >= 0 && seconds <= 1e9 && !text.empty() ? "" : "must be from 0 to 1e9";
-  };
   command.add_option("--seconds", options.seconds, "Draw for this long (default: 60, or --count)")
       ->type_name("S")
-      ->check(is_duration);
+      ->check(duration_problem);
   command.add_option("--count", options.count, "Draw this many cases")
       ->type_name("N")
       ->check(CLI::Range(int64_t{1}, int64_t{1'000'000'000'000}).description(""));
-  command
-      .add_option("--shrink-seconds", options.shrink_seconds,
-                  "Shrink each finding for at most this long (default: 10)")
-      ->type_name("S")
-      ->check(is_duration);
+  add_shrink_time(command, options.shrink_seconds);
 }
 
 void add_options(CLI::App& command, AuditOptions& options) {
@@ -261,8 +274,30 @@ void add_options(CLI::App& command, ImportOptions& options) {
       ->take_all()
       ->required();
   add_out(command, options.out, "The folder for the cases");
-  add_repeatable(command, "--dim", options.dimensions, "NAME=N",
-                 "The size of a model's symbolic dimension; repeatable");
+  add_model_options(command, options.dimensions, options.must_be_complete);
+}
+
+void add_options(CLI::App& command, ExportOptions& options) {
+  add_options(command, options.cases);
+  command.remove_option(command.get_option("--jobs"));
+  command.get_option("CASES")->description("Case files or folders")->required();
+  command.get_option("--precision")->description("Repeatable (default: each case's finest)");
+  add_out(command, options.out, "The folder for the tests");
+}
+
+void add_options(CLI::App& command, ModelOptions& options) {
+  command.add_option("MODEL", options.path, "An .onnx file, or a test folder")
+      ->type_name("")
+      ->required();
+  add_repeatable(command, "--input", options.inputs, "[NAME=]FILE",
+                 ".npy, .npz, .pb or a folder of test data; repeatable (default: the test data "
+                 "beside the model, or else drawn)");
+  add_model_options(command, options.dimensions, options.must_be_complete);
+  add_options(command, options.run);
+  command.remove_option(command.get_option("CASES"));
+  command.get_option("--jobs")->description("Precisions of one node at a time (default: 1)");
+  command.get_option("--save-failures")->description("Findings are always saved");
+  add_shrink_time(command, options.shrink_seconds);
 }
 
 void add_options(CLI::App& command, DiffOptions& options) {

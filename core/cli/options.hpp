@@ -16,6 +16,8 @@ void add_options(CLI::App& command, ProbeOptions& options);
 void add_options(CLI::App& command, CaseOptions& options);
 void add_options(CLI::App& command, RecordOptions& options);
 void add_options(CLI::App& command, ImportOptions& options);
+void add_options(CLI::App& command, ExportOptions& options);
+void add_options(CLI::App& command, ModelOptions& options);
 void add_options(CLI::App& command, DiffOptions& options);
 void add_options(CLI::App& command, FolderOptions& options);
 void add_options(CLI::App& command, ExpectOptions& options);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/cases/names.hpp"
 #include "core/cli/installation.hpp"
 #include "core/cli/rerun_command.hpp"
 #include "core/expect/expectations_file.hpp"
@@ -19,14 +20,33 @@ bool names_bundled_suite(const std::vector<std::string>& paths) {
   return paths.empty() || std::ranges::any_of(paths, is_suite);
 }
 
+// A word without a "/" or a "." is a bundled file's name, unless the user has such a file.
+std::string known_findings_path(const std::string& word) {
+  std::error_code missing;
+  if (word.find_first_of("/.") != std::string::npos ||
+      std::filesystem::is_regular_file(word, missing))
+    return word;
+  std::vector<std::string> names;
+  for (const auto& entry :
+       std::filesystem::directory_iterator(bundled_data("expectations"), missing)) {
+    if (equal_ignoring_case(word, names.emplace_back(entry.path().stem()))) return entry.path();
+  }
+  std::ranges::sort(names);
+  throw std::invalid_argument("--expect: " + unknown_word("bundled file", word, names) +
+                              " (give any other by its path)");
+}
+
 RunRecord record_for(const RunOptions& options, const RunSettings& settings, const Plan& plan) {
   const Selection& selection = options.cases.selection;
   RunRecord record = new_record(settings, selection, plan);
   record.version = OPCONFORM_VERSION;
   record.command = options.command;
-  record.is_bundled_suite = plan.whole_case_count > 0 && names_bundled_suite(options.cases.paths);
-  for (const std::string& path : options.expectations)
-    std::ranges::move(read_expectations(path).entries, std::back_inserter(record.expectations));
+  const bool has_case_files = plan.whole_case_count > 0 && !plan.is_of_model;
+  record.is_bundled_suite = has_case_files && names_bundled_suite(options.cases.paths);
+  for (const std::string& word : options.expectations) {
+    std::ranges::move(read_expectations(known_findings_path(word)).entries,
+                      std::back_inserter(record.expectations));
+  }
   if (options.is_shard)
     record.shard = {selection.shard_index, selection.shard_count, plan.whole_case_count};
   return record;

@@ -75,8 +75,10 @@ void add_probe_command(const PluginChoice& plugin, const RunOptions& options,
                        PluginRecord& record) {
   const std::string file = file_stem(plugin.label) + "-profile.json";
   const std::string& launcher = options.plugins.launcher;
+  const std::string python = is_in_python(plugin.path) ? choose_python(options.plugins) : "";
   record.probe_command = shell_word(program_path().string()) + " probe" + plugin_words(plugin) +
                          (launcher.empty() ? "" : option_words("launcher", launcher)) +
+                         (python.empty() ? "" : option_words("python", python)) +
                          option_words("out", file);
   record.probed_option = option_words("profile", plugin.label + "=" + file).substr(1);
 }

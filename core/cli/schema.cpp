@@ -35,7 +35,7 @@ std::string attribute_schema(const AttributeSpec& spec) {
     return fmt::format(R"({{"$ref": "#/definitions/{}"}})",
                        spec.is_flag ? "number" : definitions.at(static_cast<size_t>(spec.kind)));
   }
-  if (spec.choices.empty()) return R"({"type": "string"})";
+  if (spec.choices.empty()) return R"({"type": ["string", "array"], "items": {"type": "string"}})";
   return fmt::format(R"({{"anyOf": [{{"enum": ["{}"]}}, {{"$ref": "#/definitions/reference"}}]}})",
                      fmt::join(spec.choices, R"(", ")"));
 }

@@ -177,14 +177,18 @@ int choose_jobs(const CaseOptions& options) {
   return options.jobs > 0 ? options.jobs : tbb::info::default_concurrency();
 }
 
-Plan plan_cases(const CaseOptions& options) {
+Selection choose_selection(const CaseOptions& options) {
   Selection selection = options.selection;
   for (std::string& op : selection.ops) {
     if (!is_vendor_op(op)) op = parse_op(op).name;
   }
+  return selection;
+}
+
+Plan plan_cases(const CaseOptions& options) {
   return make_plan(
       options.paths.empty() ? std::vector{bundled_data("cases").string()} : options.paths,
-      selection);
+      choose_selection(options));
 }
 
 ReferenceDeadline reference_deadline(const CaseOptions& options) {

@@ -17,6 +17,7 @@ WorkerCommand choose_worker(const PluginOptions& options);
 std::string choose_python(const PluginOptions& options);
 bool is_in_python(const std::string& plugin_path);
 int choose_jobs(const CaseOptions& options);
+Selection choose_selection(const CaseOptions& options);
 Plan plan_cases(const CaseOptions& options);
 
 /// It tells of slow cases on standard error.

@@ -1,5 +1,6 @@
 opconform_library(faults
-  SOURCES catalogue.cpp generic.cpp overlay.cpp reported_elementwise.cpp reported_indexing.cpp
+  SOURCES catalogue.cpp generic.cpp generic_counts.cpp generic_draws.cpp
+          overlay.cpp reported_elementwise.cpp reported_indexing.cpp
           reported_products.cpp reported_reductions.cpp tools.cpp
   USES opconform_ops)
 

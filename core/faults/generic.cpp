@@ -27,10 +27,22 @@ auto all_but(std::vector<std::string> names) {
   };
 }
 
-// The last axis of a global pool's output has one element.
+// Their results follow from what a kernel is told when it is prepared.
+const std::vector<std::string> generators{
+    "Shape", "Size", "Range", "ConstantOfShape", "HannWindow", "HammingWindow", "BlackmanWindow"};
+
+Subjects stale_data_subjects(const Op& op, bool backward) {
+  if (op.name == "EyeLike" || op.name == "MelWeightMatrix" || op.name.starts_with("Random"))
+    return {};
+  return all_but(generators)(op, backward);
+}
+
+// The last axis of a global pool's output has one element, and that of a complex tensor, a grid or
+// a selection of boxes a few. DequantizePacked's has whole blocks.
 Subjects vector_tail_subjects(const Op& op, bool backward) {
-  return one_if(op.name != "Shape" && op.name != "Size" &&
-                (backward || !op.name.starts_with("Global")));
+  if (!backward && (op.name.starts_with("Global") || op.name == "STFT")) return {};
+  return all_but({"Shape", "Size", "DFT", "AffineGrid", "NonMaxSuppression", "DequantizePacked"})(
+      op, backward);
 }
 
 auto taking(DType dtype) {
@@ -54,8 +66,11 @@ Subjects result_names(const Op& op, bool backward) {
                   : names_of(op.outputs, [](const Output&) { return true; });
 }
 
+// Free text, such as an equation, has no plainest value for a kernel to assume.
 Subjects attribute_names(const Op& op, bool /*backward*/) {
-  return names_of(op.attributes, [](const AttributeSpec&) { return true; });
+  return names_of(op.attributes, [](const AttributeSpec& spec) {
+    return spec.kind != AttributeKind::text || !spec.choices.empty();
+  });
 }
 
 Subjects optional_input_names(const Op& op, bool /*backward*/) {
@@ -204,6 +219,7 @@ Corruption integer_as_float(const KernelRun& run, const std::string& /*subject*/
 }
 
 Corruption packed_batch_stride(const KernelRun& run, const std::string& /*subject*/) {
+  if (!run.call.has_input(0)) return {};
   const Tensor& x = run.input(0);
   if (x.type().layout != Layout::nc4hw4 || x.size() == 0 || x.dim(1) % 4 == 0) return {};
   const MemoryOrder order(x.shape(), Layout::nc4hw4);
@@ -221,10 +237,19 @@ Corruption packed_batch_stride(const KernelRun& run, const std::string& /*subjec
 
 // ---- Faults in rounding
 
+// The input that a quantised result is divided by, which is the last of the scales but for Concat.
+std::optional<size_t> output_scale(const Call& call) {
+  if (is_floating(call.output_types[0].dtype)) return std::nullopt;
+  for (size_t i = call.op->inputs.size(); i-- > 0;) {
+    const Input& input = call.op->inputs[i];
+    if (input.name.ends_with("_scale") && !input.is_variadic) return i;
+  }
+  return std::nullopt;
+}
+
 Corruption truncate_results(const KernelRun& run, const std::string& /*subject*/) {
-  const std::string& op = run.call.op->name;
-  if (op == "QuantizeLinear") return truncated_quantisation(run, 1);
-  if (op.starts_with("QLinear")) return truncated_quantisation(run, 6);
+  if (const std::optional<size_t> scale = output_scale(run.call))
+    return truncated_quantisation(run, *scale);
   return with_each_result(run, &Tensor::is_floating, [](Tensor& y) {
     const FloatFormat format = format_of(y.dtype());
     for (int64_t i = 0; i < y.size(); ++i) {
@@ -278,8 +303,8 @@ void drop_attribute(const Call& call, const AttributeSpec& spec, Attributes& att
     attributes[spec.name] = Shape(call.integers(spec.name).size(), 1);
   } else if (spec.kind == AttributeKind::dtype) {
     attributes[spec.name] = call.input(0).dtype();
-  } else {
-    attributes[spec.name] = spec.choices.at(0);
+  } else if (!spec.choices.empty()) {
+    attributes[spec.name] = spec.choices.front();
   }
 }
 
@@ -324,11 +349,9 @@ Corruption negative_axis(const KernelRun& run, const std::string& subject) {
   return misread(run, attributes, inputs);
 }
 
-}  // namespace
-
-const std::vector<GenericKind>& generic_kinds() {
+std::vector<GenericKind> kinds_in_any_op() {
   constexpr bool certain = true;
-  static const std::vector<GenericKind> kinds{
+  return {
       {"last-element", "the last element of a result is wrong", last_element, result_names,
        certain},
       {"truncate", "results are cut toward zero instead of rounded", truncate_results, any_op},
@@ -345,8 +368,8 @@ const std::vector<GenericKind>& generic_kinds() {
       {"negative-axis", "a negative axis is read as 0", negative_axis, axis_names, !certain, true},
       {"vector-tail", "in rows longer than 16, what follows the last whole 4 is zero", vector_tail,
        vector_tail_subjects, certain},
-      {"later-batches", "each batch after the first repeats it", later_batches,
-       all_but({"Shape", "Size", "Range", "ConstantOfShape"}), certain},
+      {"later-batches", "each batch after the first repeats it", later_batches, all_but(generators),
+       certain},
       {"packed-batch", "the first input's batch stride leaves out the filler lanes of nc4hw4",
        packed_batch_stride, any_op},
       {"high-rank", "the last element is wrong if an operand has more than 4 axes", high_rank,
@@ -356,10 +379,20 @@ const std::vector<GenericKind>& generic_kinds() {
       {"int64-as-int32", "int64 data keeps its low 32 bits", int64_as_int32, taking(DType::int64)},
       {"integer-as-float", "int32 and int64 data pass through float32", integer_as_float,
        taking(DType::int64)},
-      // The results of these four follow from what a kernel is told when it is prepared.
       {"stale-data", "a kernel gives its first results on every later run", stale_data,
-       all_but({"Shape", "Size", "Range", "ConstantOfShape"}), certain, false, true},
+       stale_data_subjects, certain, false, true},
   };
+}
+
+}  // namespace
+
+const std::vector<GenericKind>& generic_kinds() {
+  static const std::vector<GenericKind> kinds = [] {
+    std::vector<GenericKind> all;
+    for (const auto part : {kinds_in_any_op, kinds_in_counts, kinds_in_draws})
+      std::ranges::move(part(), std::back_inserter(all));
+    return all;
+  }();
   return kinds;
 }
 

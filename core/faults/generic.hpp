@@ -22,4 +22,8 @@ struct GenericKind {
 
 const std::vector<GenericKind>& generic_kinds();
 
+// Parts of that list: the kinds that only ops with shapes from data have, and only random ones.
+std::vector<GenericKind> kinds_in_counts();
+std::vector<GenericKind> kinds_in_draws();
+
 }  // namespace opconform::faults

@@ -119,8 +119,8 @@ Operands overlaid(const Operands& own, const Operands& right, const Operands& fa
   for (size_t i = 0; i < std::min({own.size(), right.size(), faulty.size()}); ++i) {
     if (!own[i] || !right[i] || !faulty[i] || faulty[i] == right[i]) continue;
     const TensorType& type = faulty[i]->type();
-    const bool is_alike =
-        type.dtype == own[i]->dtype() && type.shape == own[i]->shape() && type.lod == own[i]->lod();
+    const bool is_alike = type.dtype == own[i]->dtype() && type.shape == own[i]->shape() &&
+                          type.lod == own[i]->lod() && type.shape == right[i]->shape();
     results[i] =
         is_alike ? moved_tensor(own[i], *right[i], *faulty[i], range) : share(rounded(*faulty[i]));
   }

@@ -45,8 +45,9 @@ Operands evaluate(const Call& call, const Operands* incoming) {
 }
 
 Corruption misread(const KernelRun& run, Attributes attributes, Operands inputs) try {
-  const Call call =
+  Call call =
       check_call(*run.call.op, std::move(attributes), std::move(inputs), run.call.wanted_outputs);
+  call.given_outputs = run.call.given_outputs;
   const Operands incoming = run.is_backward() ? fitted_gradients(*run.incoming, call) : Operands{};
   Operands results = evaluate(call, run.is_backward() ? &incoming : nullptr);
   results.resize(run.right.size());

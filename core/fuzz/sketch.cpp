@@ -18,7 +18,7 @@ int64_t Sketch::input_elements() const {
   return count;
 }
 
-std::optional<Sketch> sketch_of(const Case& spec, uint64_t seed) {
+std::optional<Sketch> sketch_of(const Case& spec, uint64_t seed, int64_t most_elements) {
   if (spec.is_graph || spec.has_vendor_op()) return std::nullopt;
   const Instance instance(spec, spec.run_precisions().front(), seed);
   const Node& node = instance.nodes().front();
@@ -35,7 +35,7 @@ std::optional<Sketch> sketch_of(const Case& spec, uint64_t seed) {
     type.dtype = input->dtype.value_or(DType::float64);
     sketch.inputs[i] = share(retyped(*sketch.inputs[i], std::move(type)));
   }
-  return is_valid(sketch) ? std::optional(std::move(sketch)) : std::nullopt;
+  return is_valid(sketch, most_elements) ? std::optional(std::move(sketch)) : std::nullopt;
 }
 
 Case to_case(const Sketch& sketch, std::string name) {

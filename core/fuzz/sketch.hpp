@@ -31,9 +31,13 @@ struct Sketch : Sample {
   bool is_strict = false;
 };
 
+/// Of one operand. Shrinking tries hundreds of cases, and spells out each.
+inline constexpr int64_t most_shrunk_elements = int64_t{1} << 16U;
+
 /// It keeps the inputs, but not the typed values, tolerance or incoming gradients. Nothing for a
 /// graph, a vendor's op, or a case too large to shrink. Throws CaseError.
-std::optional<Sketch> sketch_of(const Case& spec, uint64_t seed);
+std::optional<Sketch> sketch_of(const Case& spec, uint64_t seed,
+                                int64_t most_elements = most_shrunk_elements);
 
 Case to_case(const Sketch& sketch, std::string name);
 
@@ -41,7 +45,7 @@ Case to_case(const Sketch& sketch, std::string name);
 std::optional<Call> checked_call(const Sketch& sketch);
 
 /// Whether `check` would take it in every precision, and no operand is over the limit.
-bool is_valid(const Sketch& sketch, int64_t most_elements = int64_t{1} << 16U);
+bool is_valid(const Sketch& sketch, int64_t most_elements = most_shrunk_elements);
 
 /// The sketch with one input replaced.
 Sketch with_input(Sketch sketch, size_t input, Tensor tensor);

@@ -38,10 +38,10 @@ std::optional<Result> Triage::add_in_manner(const Sketch& sketch, const Finding&
     ++(known != alike.end() ? known->findings : alike.back().left_over);
     return std::nullopt;
   }
-  auto [shrunk_manner, group] = shrunk_group(sketch, finding, manner, job, deadline);
-  std::vector<Group>& groups = groups_[{sketch.op->name, finding.plugin, shrunk_manner}];
+  Saved saved = shrink_and_save(sketch, finding, manner, job, deadline);
+  std::vector<Group>& groups = groups_[{sketch.op->name, finding.plugin, saved.manner}];
   const size_t before = groups.size();
-  for (const Group& spare : add_group(groups, std::move(group)))
+  for (const Group& spare : add_group(groups, std::move(saved.group)))
     std::filesystem::remove(spare.result.file);
   return groups.size() > before ? std::optional(groups.back().result) : std::nullopt;
 }
@@ -64,9 +64,8 @@ std::vector<Result> Triage::results() const {
   return results;
 }
 
-std::pair<Manner, Group> Triage::shrunk_group(const Sketch& sketch, const Finding& finding,
-                                              const Manner& manner, int job,
-                                              Clock::time_point deadline) {
+Triage::Saved Triage::shrink_and_save(const Sketch& sketch, const Finding& finding,
+                                      const Manner& manner, int job, Clock::time_point deadline) {
   Manner latest = manner;
   const auto still_fails = [&](const Sketch& simpler) {
     const std::optional<Manner> again = recurrence_on(simpler, finding, latest, job);
@@ -82,14 +81,16 @@ std::pair<Manner, Group> Triage::shrunk_group(const Sketch& sketch, const Findin
     } else if (!features.empty()) {
       replay.result.message += fmt::format("; it needs {}", fmt::join(features, ", "));
     }
-    return {*replay.manner, {features, std::move(replay.result)}};
+    return {*replay.manner, {features, std::move(replay.result)}, true};
   }
   replay = save_and_replay(sketch, finding, manner);
   replay.result.message +=
       replay.manner ? "; saved as drawn, since its shrunk form did not fail so in a new worker"
                     : "; it did not recur in a new worker, so it may depend on chance or "
                       "on the cases before it";
-  return {manner, {features_at(sketch, finding.precision), std::move(replay.result)}};
+  return {manner,
+          {features_at(sketch, finding.precision), std::move(replay.result)},
+          replay.manner.has_value()};
 }
 
 std::optional<Manner> Triage::recurrence_on(const Sketch& sketch, const Finding& finding,
@@ -111,7 +112,7 @@ Triage::Replay Triage::save_and_replay(const Sketch& sketch, const Finding& find
   const bool is_second = manner.is_backward && is_finding(finding.result.forward.value());
   spec.name = finding_name(spec.name + (is_second ? "/backward" : ""), *finding.result.plugin,
                            finding.precision);
-  spec.tags = {"fuzz"};
+  spec.tags = {tag_};
   Replay replay{finding.result};
   replay.result.case_name = spec.name;
   replay.result.file = save(spec);

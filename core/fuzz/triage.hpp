@@ -21,13 +21,29 @@ struct Finding {
 /// For one thread at a time. Refers to the runner and its settings.
 class Triage {
  public:
-  Triage(Runner& runner, const RunSettings& settings, std::filesystem::path folder)
-      : runner_(runner), settings_(settings), folder_(std::move(folder)) {}
+  struct Saved {
+    Manner manner;
+    Group group;
+    /// Whether the saved case failed in the same way in a new worker.
+    bool has_recurred = false;
+  };
+
+  /// The cases that it saves get the tag.
+  Triage(Runner& runner, const RunSettings& settings, std::filesystem::path folder,
+         std::string tag = "fuzz")
+      : runner_(runner), settings_(settings), folder_(std::move(folder)), tag_(std::move(tag)) {}
 
   /// Counts a duplicate. Anything else is shrunk on the workers of `job` until the deadline, and
   /// saved. Gives the saved case's result for each direction that starts a new group.
   std::vector<Result> add(const Sketch& sketch, const Finding& finding, int job,
                           Clock::time_point deadline);
+
+  /// Shrinks and saves the finding, whether or not it is like an earlier one.
+  Saved shrink_and_save(const Sketch& sketch, const Finding& finding, const Manner& manner, int job,
+                        Clock::time_point deadline);
+  /// How the sketch fails, if that is in the finding's manner. Throws CaseError.
+  std::optional<Manner> recurrence_on(const Sketch& sketch, const Finding& finding,
+                                      const Manner& manner, int job);
 
   /// Gives the file's path.
   std::string save(const Case& spec) const;
@@ -44,10 +60,6 @@ class Triage {
 
   std::optional<Result> add_in_manner(const Sketch& sketch, const Finding& finding,
                                       const Manner& manner, int job, Clock::time_point deadline);
-  std::pair<Manner, Group> shrunk_group(const Sketch& sketch, const Finding& finding,
-                                        const Manner& manner, int job, Clock::time_point deadline);
-  std::optional<Manner> recurrence_on(const Sketch& sketch, const Finding& finding,
-                                      const Manner& manner, int job);
   /// Saves the case, and runs the file in a new worker.
   Replay save_and_replay(const Sketch& sketch, const Finding& finding, const Manner& manner) const;
   Features features_at(const Sketch& sketch, Precision precision) const;
@@ -55,6 +67,7 @@ class Triage {
   Runner& runner_;
   const RunSettings& settings_;
   CaseFolder folder_;
+  std::string tag_;
   /// By op, plugin and manner.
   std::map<std::tuple<std::string, size_t, Manner>, std::vector<Group>> groups_;
 };

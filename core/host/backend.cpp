@@ -5,10 +5,14 @@
 namespace opconform {
 namespace {
 
-bool fits_outputs(const std::vector<Bytes>& run, const wire::Request& request) {
-  return std::ranges::equal(run, request.outputs, [](const Bytes& bytes, const auto& type) {
-    return std::ssize(bytes) == (type ? byte_size(*type) : 0);
-  });
+bool fits_outputs(const wire::Run& run, const wire::Request& request) {
+  const bool has_types = request.finds_shapes
+                             ? std::ranges::equal(run.types, request.outputs, wire::fits_room)
+                             : run.types == request.outputs;
+  return has_types &&
+         std::ranges::equal(run.outputs, run.types, [](const Bytes& bytes, const auto& type) {
+           return std::ssize(bytes) == (type ? byte_size(*type) : 0);
+         });
 }
 
 bool fits_operands(const wire::Attempt& attempt, const wire::Request& request) {
@@ -35,7 +39,7 @@ bool answers(const wire::Reply& reply, const wire::Request& request) {
   };
   if (!reply.damage.empty()) return std::ranges::all_of(reply.damage, is_operand);
   return !reply.runs.empty() && std::ranges::all_of(reply.runs, [&](const wire::Run& run) {
-    return fits_outputs(run.outputs, request) && fits_operands(run.attempt, request);
+    return fits_outputs(run, request) && fits_operands(run.attempt, request);
   });
 }
 

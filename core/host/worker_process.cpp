@@ -72,11 +72,11 @@ WorkerProcess::~WorkerProcess() {
   kill();
 }
 
-Bytes WorkerProcess::exchange(const Bytes& frame, Seconds time_limit) try {
+Bytes WorkerProcess::exchange(Bytes frame, Seconds time_limit) try {
   resume();
   if (kind_ == Kind::debugged) time_limit = time_to_debug;
-  Bytes payload =
-      converse(frame, Clock::now() + std::chrono::duration_cast<Clock::duration>(time_limit));
+  Bytes payload = converse(std::move(frame),
+                           Clock::now() + std::chrono::duration_cast<Clock::duration>(time_limit));
   const std::optional<wire::Death> death = wire::as_death(payload);
   if (!death) return payload;
   wait_for_exit(Seconds(2));  // Its last output may still be on the way.
@@ -99,13 +99,15 @@ void WorkerProcess::close(Seconds time_limit) {
   throw WorkerLost("the worker's answer is corrupt: it was asked for none");
 }
 
-Bytes WorkerProcess::converse(const Bytes& frame, Clock::time_point deadline) {
+Bytes WorkerProcess::converse(Bytes frame, Clock::time_point deadline) {
   wire::FrameReader answer;
   for (size_t sent = 0; !answer.is_complete();) {
     if (sent < frame.size()) {
       const ssize_t count = send(requests_.get(), &frame[sent], frame.size() - sent, MSG_NOSIGNAL);
       // If the worker has gone, the other stream says how.
       sent = count < 0 && !would_block() ? frame.size() : sent + std::max<ssize_t>(count, 0);
+      // The worker is about to make its own copies.
+      if (sent == frame.size()) frame = Bytes();
     }
     std::array<pollfd, 3> streams{{{replies_.get(), POLLIN, 0},
                                    {log_pipe_.get(), POLLIN, 0},

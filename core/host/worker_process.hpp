@@ -59,7 +59,7 @@ class WorkerProcess {
   WorkerProcess& operator=(const WorkerProcess&) = delete;
 
   /// Sends a frame, and returns the payload of the answer. Throws WorkerLost or Interruption.
-  Bytes exchange(const Bytes& frame, Seconds time_limit);
+  Bytes exchange(Bytes frame, Seconds time_limit);
 
   /// Has the worker close its plugin and exit. Throws WorkerLost unless it does, or Interruption.
   void close(Seconds time_limit);
@@ -76,7 +76,7 @@ class WorkerProcess {
  private:
   using Kind = WorkerCommand::Kind;
 
-  Bytes converse(const Bytes& frame, Clock::time_point deadline);
+  Bytes converse(Bytes frame, Clock::time_point deadline);
   void resume();
   bool has_exited() const;
   bool wait_for_exit(Seconds patience);

@@ -3,21 +3,27 @@ find_package(Protobuf QUIET)
 if(Protobuf_FOUND)
   find_package(ONNX QUIET)
 endif()
-if(NOT ONNX_FOUND)
-  message(STATUS "import-onnx is not built: it needs ONNX and Protobuf (libonnx-dev, libprotobuf-dev)")
+find_path(MINIZIP_INCLUDE_DIR minizip/unzip.h)
+find_library(MINIZIP_LIBRARY minizip)
+if(NOT ONNX_FOUND OR NOT MINIZIP_INCLUDE_DIR OR NOT MINIZIP_LIBRARY)
+  message(STATUS "model, import-onnx and export-onnx are not built: they need ONNX, Protobuf and "
+                 "minizip (libonnx-dev, libprotobuf-dev, libminizip-dev)")
   return()
 endif()
 
+set(reading data_set.cpp npz.cpp onnx_file.cpp stored_tensor.cpp wire_format.cpp dimensions.cpp
+            drawn_input.cpp model_inputs.cpp)
+set(tracing fused_attention.cpp fused_node.cpp fused_ops.cpp graph_walk.cpp loops.cpp rewrite.cpp
+            scope.cpp step.cpp tracer.cpp)
+set(writing chains.cpp export_test.cpp import.cpp model_nodes.cpp model_outputs.cpp
+            onnx_forms.cpp output_folder.cpp
+            precision.cpp stand_in.cpp test_folder.cpp)
 opconform_library(importer
-  SOURCES import.cpp model_nodes.cpp onnx_file.cpp output_folder.cpp precision.cpp
-          rewrite.cpp stand_in.cpp step.cpp test_folder.cpp traced_graph.cpp
-  USES opconform_runner opconform_report
-  PRIVATE onnx_proto)
-
-add_executable(opconform_import_onnx main.cpp)
-target_link_libraries(opconform_import_onnx PRIVATE opconform_importer)
-set_target_properties(opconform_import_onnx PROPERTIES
-  OUTPUT_NAME opconform-import-onnx RUNTIME_OUTPUT_DIRECTORY "${OPCONFORM_BIN_DIR}")
+  SOURCES ${reading} ${tracing} ${writing}
+  USES opconform_model opconform_report
+  PRIVATE opconform_onnx_model opconform_worker_parts onnx_proto "${MINIZIP_LIBRARY}")
+target_include_directories(opconform_importer SYSTEM PRIVATE
+  "${MINIZIP_INCLUDE_DIR}" "${BOOST_DLL_INCLUDE_DIR}")
 # The time goes into the reference, and hardly any into this folder.
 target_compile_options(opconform_importer PRIVATE -O1)
 

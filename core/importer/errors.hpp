@@ -1,4 +1,4 @@
-// The two reasons for which something is not imported.
+// The reasons for which something is not imported.
 #pragma once
 
 #include <stdexcept>
@@ -15,6 +15,12 @@ class BadInput : public std::runtime_error {
 class NotImportable : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+};
+
+/// It needs the result of a node that is left out. The text says why that one is.
+class FollowsLeftOut : public NotImportable {
+ public:
+  using NotImportable::NotImportable;
 };
 
 }  // namespace opconform::importer

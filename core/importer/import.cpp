@@ -1,11 +1,13 @@
 #include "core/importer/import.hpp"
 
-#include <charconv>
 #include <set>
 
 #include <fmt/core.h>
 
 #include "core/importer/errors.hpp"
+#include "core/importer/graph_walk.hpp"
+#include "core/importer/model_inputs.hpp"
+#include "core/importer/model_nodes.hpp"
 #include "core/importer/output_folder.hpp"
 #include "core/importer/test_folder.hpp"
 #include "core/report/escape.hpp"
@@ -39,7 +41,9 @@ class Importer {
     if (summary_.totals.empty()) return std::move(summary_);
     summary_.left_out_list = out_.add_left_out_list(to_text(summary_.left_out));
     for (const auto& [name, size] : dimensions_) {
-      if (!symbols_.contains(name)) summary_.unused_dimensions.push_back(name);
+      if (symbols_.contains(name)) continue;
+      summary_.warnings.push_back(
+          fmt::format("--dim {} has no effect: no model leaves a size of that name open", name));
     }
     return std::move(summary_);
   }
@@ -47,18 +51,40 @@ class Importer {
  private:
   void add_model(const fs::path& path) {
     const std::string name = names_.claim(plain_name(path.stem().string()));
-    const ModelCases model = import_model(path, name, dimensions_);
-    write(name, model.cases);
-    symbols_.insert(model.symbols.begin(), model.symbols.end());
-    summary_.left_out.insert(summary_.left_out.end(), model.left_out.begin(), model.left_out.end());
+    const OnnxModel model = read_model(path);
+    const ModelInputs inputs = choose_inputs(model, {.dimensions = dimensions_});
+    model::Trace trace = trace_model(model, inputs.values, Walk::every_node, inputs.dimensions);
+    const std::vector<Case> cases = distinct_cases(trace, name, path.filename().string());
+    write(name, cases);
+    for (const auto& [symbol, size] : dimensions_) {
+      if (has_dimension(model, symbol)) symbols_.insert(symbol);
+    }
+    note_test_data(inputs);
+    const size_t left_out_before = summary_.left_out.size();
+    for (const model::Layer& layer : trace.layers) {
+      if (!layer.is_left_out()) continue;
+      summary_.left_out.push_back({fmt::format("{}: node \"{}\" ({})", name, layer.path, layer.op),
+                                   layer.root_cause, layer.follows_left_out});
+    }
+    const size_t imported = trace.layers.size() - (summary_.left_out.size() - left_out_before);
     summary_.totals.push_back(fmt::format("{}: {} of {} nodes imported, as {} cases", path.string(),
-                                          model.node_count - model.left_out.size(),
-                                          model.node_count, model.cases.size()));
+                                          imported, trace.layers.size(), cases.size()));
+  }
+
+  void note_test_data(const ModelInputs& inputs) {
+    std::vector<std::string>& warnings = summary_.warnings;
+    warnings.insert(warnings.end(), inputs.unused_data.begin(), inputs.unused_data.end());
+    if (!inputs.data_set) return;
+    warnings.push_back(fmt::format(
+        "the inputs in {} give the model's sizes, and its expected outputs are unused; name the "
+        "model's folder to import it as a test",
+        inputs.data_set->string()));
   }
 
   void add_tree(const fs::path& root) {
     const std::vector<fs::path> folders = find_test_folders(root);
-    if (folders.empty()) throw BadInput(root.string() + ": no folder here holds a model.onnx");
+    if (folders.empty())
+      throw BadInput(root.string() + ": no folder here holds a model.onnx, or test data");
     size_t found = 0;
     size_t imported = 0;
     for (const fs::path& folder : folders) {
@@ -103,24 +129,6 @@ class Importer {
 
 }  // namespace
 
-Dimensions parse_dimensions(const std::vector<std::string>& assignments) {
-  Dimensions dimensions;
-  for (const std::string& text : assignments) {
-    const size_t equals = text.rfind('=');
-    const bool has_name = equals != std::string::npos && equals > 0;
-    const char* end = text.data() + text.size();
-    int64_t size = -1;
-    if (!has_name || std::from_chars(&text[equals + 1], end, size).ptr != end || size < 0) {
-      throw std::invalid_argument(
-          fmt::format("--dim {}: expected NAME=N, with N a whole number from 0 up", text));
-    }
-    if (dimensions.emplace(text.substr(0, equals), size).first->second != size) {
-      throw std::invalid_argument(fmt::format("--dim {}: that name has another size too", text));
-    }
-  }
-  return dimensions;
-}
-
 ImportSummary import_onnx(const std::vector<std::string>& paths, const fs::path& out,
                           const Dimensions& dimensions) {
   Importer importer(out, dimensions);
@@ -130,7 +138,10 @@ ImportSummary import_onnx(const std::vector<std::string>& paths, const fs::path&
 
 std::string to_text(const std::vector<LeftOut>& left_out) {
   std::string text;
-  for (const auto& [what, why] : left_out) text += printable(what + ": " + why) + "\n";
+  for (const auto& [what, why, follows] : left_out) {
+    const char* how = follows ? ": it follows a node that is left out: " : ": ";
+    text += printable(what + how + why) + "\n";
+  }
   return text;
 }
 

@@ -4,9 +4,16 @@
 #include <string>
 #include <vector>
 
-#include "core/importer/model_nodes.hpp"
+#include "core/importer/dimensions.hpp"
 
 namespace opconform::importer {
+
+/// A node or a test.
+struct LeftOut {
+  std::string what;
+  std::string root_cause;
+  bool follows_left_out = false;
+};
 
 struct ImportSummary {
   /// For each path that was read: how much of it was imported.
@@ -14,15 +21,12 @@ struct ImportSummary {
   std::vector<LeftOut> left_out;
   /// The paths that could not be read.
   std::vector<std::string> errors;
-  /// The names given a size that no model asked for.
-  std::vector<std::string> unused_dimensions;
+  /// Of sizes and test data that had no effect.
+  std::vector<std::string> warnings;
   size_t case_count = 0;
   /// Empty if no path could be read: the list of an earlier import is then kept.
   std::filesystem::path left_out_list;
 };
-
-/// From NAME=N. Throws std::invalid_argument.
-Dimensions parse_dimensions(const std::vector<std::string>& assignments);
 
 /// A folder is searched for ONNX's tests, and a file is a model. A bad path does not stop the
 /// others. Throws std::runtime_error if `out` cannot be written.

@@ -1,17 +1,16 @@
-// ONNX's model and tensor files, read into plain values. Nothing else sees protobuf.
+// ONNX's model files, read into plain values.
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "core/importer/step.hpp"
+#include "core/importer/scope.hpp"
 
 namespace opconform::importer {
-
-/// The dtype of one of ONNX's type codes. Throws NotImportable if there is none.
-DType dtype_of_code(int64_t code);
 
 /// What a model says of one of its tensors.
 struct Declaration {
@@ -27,41 +26,62 @@ struct Declaration {
   std::string problem;
 };
 
+struct OnnxGraph;
+
 struct OnnxNode {
   std::string name;
   /// With its domain in front, unless that is the standard one.
   std::string op;
+  /// Tells apart local functions of one name.
+  std::string overload;
   Attributes attributes;
+  std::map<std::string, std::shared_ptr<const OnnxGraph>> graphs;
+  /// In a function: the attributes that take the value of one of the call's.
+  std::map<std::string, std::string> references;
   /// An empty name leaves an operand out.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  /// The names that nothing after it in its graph reads.
+  std::vector<std::string> last_uses;
   /// Why no case can hold its attributes, or empty.
   std::string problem;
 };
 
-struct OnnxModel {
-  /// Of the standard domain.
-  int64_t opset = 1;
-  /// Without those that have an initializer.
+struct OnnxGraph {
   std::vector<Declaration> inputs;
   std::vector<Declaration> outputs;
-  std::vector<Declaration> value_info;
+  /// The tensors whose rank it states.
+  std::map<std::string, Declaration> declared;
   /// The initializers, and the outputs of Constant nodes.
-  Scope constants;
-  /// Without Constant nodes.
+  Bindings constants;
+  /// Without those Constant nodes.
   std::vector<OnnxNode> nodes;
 };
 
-/// Throws BadInput.
-OnnxModel read_model(const std::filesystem::path& path);
-
-struct NamedTensor {
-  std::string name;
-  TensorPtr tensor;
+struct OnnxFunction {
+  int64_t opset = 1;
+  OnnxGraph body;
+  Attributes defaults;
+  std::string problem;
 };
 
-/// A file of a test's data set. Throws BadInput or NotImportable.
-NamedTensor read_tensor_file(const std::filesystem::path& path,
-                             const std::filesystem::path& model_path);
+struct OnnxModel {
+  std::filesystem::path path;
+  /// Of the standard domain.
+  int64_t opset = 1;
+  /// Its inputs are those without an initializer.
+  OnnxGraph graph;
+  std::vector<Declaration> inputs_with_defaults;
+  /// By op and overload.
+  std::map<std::pair<std::string, std::string>, OnnxFunction> functions;
+  /// Those that hold its weights.
+  std::set<std::filesystem::path> data_files;
+};
+
+/// Weights stay in their files until they are loaded. Throws BadInput.
+OnnxModel read_model(const std::filesystem::path& path);
+
+/// What a Constant node with this attribute gives. Throws NotImportable.
+ValuePtr constant_of(const AttributeValue& value);
 
 }  // namespace opconform::importer

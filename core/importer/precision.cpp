@@ -6,6 +6,7 @@
 
 #include "core/cases/instance.hpp"
 #include "core/importer/step.hpp"
+#include "core/model/replay.hpp"
 #include "core/ops/evaluate.hpp"
 
 namespace opconform::importer {
@@ -19,7 +20,7 @@ class CallCollector : public Stepper {
   Operands forward(size_t index, const Operands& inputs) override {
     const Node& node = nodes_[index];
     calls.push_back(check_call(*node.definition, node.attributes, inputs, node.listed_outputs));
-    return calls.size() < nodes_.size() ? compute(calls.back()) : Operands{};
+    return calls.size() < nodes_.size() ? model::rounded_outputs(calls.back()) : Operands{};
   }
   Operands backward(size_t /*node*/, const BackwardStep& /*step*/) override { return {}; }
 
@@ -111,6 +112,7 @@ class TypeSets {
     for (size_t index = calls.size(); index-- > 0;) {
       const Node& node = spec.nodes[index].node;
       if (reads_only_shape(*node.definition)) continue;
+      if (node.definition->has_data_shapes()) decides[index] = true;
       if (decides[index]) join(of_node(index), pinned);
       for (size_t i = 0; i < node.inputs.size(); ++i) {
         const std::optional<Wire>& wire = node.inputs[i];
@@ -142,6 +144,10 @@ Case with_free_tensors(Case spec, const std::vector<Call>& calls) {
 }
 
 }  // namespace
+
+void add_note(Case& spec, const std::string& sentence) {
+  spec.note += (spec.note.empty() ? "" : " ") + sentence;
+}
 
 Call follow_precision(Case& spec) {
   std::vector<Call> calls = calls_at(spec, Precision::fp32);

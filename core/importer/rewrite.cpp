@@ -8,16 +8,12 @@
 
 #include "core/cases/names.hpp"
 #include "core/importer/errors.hpp"
+#include "core/importer/stored_tensor.hpp"
+#include "core/model/replay.hpp"
 #include "core/ops/registry.hpp"
 
 namespace opconform::importer {
 namespace {
-
-using Integers = std::vector<int64_t>;
-
-ValuePtr integer_constant(const Integers& values) {
-  return known_value(share({{DType::int64, {std::ssize(values)}}, values}), true);
-}
 
 // A node on its way to the catalogue's form.
 struct Draft {
@@ -58,20 +54,21 @@ struct Draft {
     return i < step.listed_outputs.size() && step.listed_outputs[i];
   }
 
-  // One more step, before or after the node's own. A constant is simply replaced.
-  ValuePtr helper(const char* op, Attributes attributes, GraphValues inputs) const {
-    const Step extra{find_op(op), std::move(attributes), std::move(inputs), {true}};
-    if (extra.is_constant() && extra.inputs[0]->is_known()) {
-      return known_value(compute(known_call(extra)).at(0), true);
-    }
-    return apply(extra).at(0);
+  // One more step, before or after the node's own. A stored constant is simply replaced.
+  GraphValues apply_helper(const Step& extra) const {
+    const auto is_stored = [](const ValuePtr& value) {
+      return value->origin == Origin::weights && !value->id;
+    };
+    if (!std::ranges::all_of(extra.inputs, is_stored)) return apply(extra);
+    return {known_value(model::rounded_outputs(known_call(extra)).at(0))};
+  }
+
+  StepBuilder helpers() const {
+    return {[this](const Step& extra) { return apply_helper(extra); }};
   }
 
   ValuePtr reshaped(const ValuePtr& value, const Shape& to) const {
-    if (value->type.shape == to) return value;
-    Attributes attributes;
-    if (element_count(to) == 0) attributes.emplace("allowzero", int64_t{1});
-    return helper("Reshape", attributes, {value, integer_constant(to)});
+    return helpers().reshaped(value, to);
   }
 
   const OnnxNode& node;
@@ -146,7 +143,7 @@ void scale_per_group(Draft& draft) {
   for (const size_t i : {1, 2}) {
     if (draft.shape(i) != Shape{groups}) draft.refuse("scale and bias need one value per group");
     draft.step.inputs[i] =
-        draft.helper("Gather", {}, {draft.step.inputs[i], integer_constant(group_of)});
+        draft.helpers().op("Gather", {draft.step.inputs[i], integer_constant(group_of)});
   }
 }
 
@@ -221,6 +218,13 @@ void unshifted_rois(Draft& draft) {
 
 void concat_channels(Draft& draft) { draft.set("axis", draft.take_integer("axis", 1)); }
 
+void first_signal_axis(Draft& draft) { draft.set("axis", draft.take_integer("axis", 1)); }
+
+void exact_hamming_coefficients(Draft& draft) {
+  draft.set("alpha", 25.0F / 46);
+  draft.set("beta", 21.0F / 46);
+}
+
 void drop_broadcast(Draft& draft) { draft.step.attributes.erase("broadcast"); }
 
 // ---- Ops and attributes that the catalogue does without
@@ -236,20 +240,13 @@ void cast_like(Draft& draft) {
   }
 }
 
+// It could not train, and at first its mask had the type of the data.
 void inference_dropout(Draft& draft) {
-  if (draft.step.inputs.size() > 2 && draft.step.inputs[2]) {
-    const TensorPtr training = draft.input(2).is_known() ? draft.input(2).load() : nullptr;
-    if (!training || training->size() != 1 || (*training)[0] != 0) {
-      draft.refuse("only outside training is it an Identity");
-    }
-  }
   draft.step.attributes.clear();
-  draft.step.inputs.resize(1);
-  draft.step.listed_outputs.resize(1);
+  if (draft.opset < 10) draft.step.listed_outputs.resize(1);
 }
 
-// It names the type to compute in, which here is each backend's to declare.
-void drop_stash_type(Draft& draft) { draft.step.attributes.erase("stash_type"); }
+void drop_output_sequence(Draft& draft) { draft.step.attributes.erase("output_sequence"); }
 
 constexpr int64_t every_opset = std::numeric_limits<int64_t>::max();
 
@@ -267,25 +264,27 @@ const std::vector<Upgrade> upgrades{
     {{"BatchNormalization"}, 14, batch_norm_mode},
     {{"CastLike"}, every_opset, cast_like},
     {{"Concat"}, 4, concat_channels},
-    {{"Dropout"}, every_opset, inference_dropout},
+    {{"DFT"}, 20, first_signal_axis},
+    {{"Dropout"}, 12, inference_dropout},
     {{"Gemm"}, 7, drop_broadcast},
     {{"GridSample"}, 20, drop_bi_prefix},
     {{"GroupNormalization"}, 21, scale_per_group},
+    {{"HammingWindow"}, 29, exact_hamming_coefficients},
+    {{"LSTM", "GRU", "RNN"}, 7, drop_output_sequence},
     {{"Pad"}, 11, pad_attributes},
     {{"PRelu"}, 7, slope_per_channel},
-    {{"Range"}, every_opset, drop_stash_type},
     {{"Resize"}, 11, asymmetric_resize},
     {{"Resize"}, 18, half_pixel_for_nearest},
     {{"RoiAlign"}, 16, unshifted_rois},
     {{"Selu"}, 6, first_selu},
-    {{"Softmax", "LogSoftmax"}, 13, coerced_softmax},
+    {{"Softmax", "LogSoftmax", "Hardmax"}, 13, coerced_softmax},
     {{"Split"}, 18, count_split_outputs},
     {{"Upsample"}, 7, first_upsample},
     {{"Upsample"}, every_opset, asymmetric_resize},
 };
 
 const std::map<std::string_view, std::string_view> successors{{"CastLike", "Cast"},
-                                                              {"Dropout", "Identity"},
+                                                              {"OptionalGetElement", "Identity"},
                                                               {"Scatter", "ScatterElements"},
                                                               {"Upsample", "Resize"}};
 
@@ -303,7 +302,7 @@ ValuePtr operand_from(const Draft& draft, const std::string& name, const Attribu
   if (const auto* number = std::get_if<int64_t>(&value)) return integer_constant({*number});
   if (const auto* list = std::get_if<std::vector<float>>(&value)) {
     const std::vector<double> reals(list->begin(), list->end());
-    return known_value(share({{DType::float32, {std::ssize(reals)}}, reals}), true);
+    return known_value(share({{DType::float32, {std::ssize(reals)}}, reals}));
   }
   const auto* number = std::get_if<float>(&value);
   if (number == nullptr) draft.refuse(name + " is of the wrong kind");
@@ -314,7 +313,7 @@ ValuePtr operand_from(const Draft& draft, const std::string& name, const Attribu
     if (std::abs(*number) < 0x1p63F) scalar.set_integer(0, static_cast<int64_t>(*number));
     if (scalar[0] != *number) draft.refuse(name + " is not a value of the input's type");
   }
-  return known_value(share(rounded(std::move(scalar))), true);
+  return known_value(share(rounded(std::move(scalar))));
 }
 
 void move_attributes_to_inputs(Draft& draft) {
@@ -361,12 +360,13 @@ void convert_attributes(Draft& draft) {
 
 }  // namespace
 
-void check_op_is_known(const OnnxNode& node) { definition_of(node); }
+bool has_definition(const std::string& op) {
+  return successors.contains(op) || find_op(op) != nullptr;
+}
 
-void apply_node(const OnnxNode& node, int64_t opset, Scope& scope, const ApplyStep& apply) {
-  const Op& op = definition_of(node);
-  if (!node.problem.empty()) throw NotImportable(node.problem);
-  Draft draft{node, opset, apply, {&op, node.attributes, scope.find(node.inputs)}};
+GraphValues apply_node(const OnnxNode& node, int64_t opset, GraphValues inputs,
+                       const ApplyStep& apply) {
+  Draft draft{node, opset, apply, {&definition_of(node), node.attributes, std::move(inputs)}};
   for (const std::string& name : node.outputs) draft.step.listed_outputs.push_back(!name.empty());
   for (const Upgrade& upgrade : upgrades) {
     if (opset < upgrade.before_opset && std::ranges::count(upgrade.ops, node.op) > 0) {
@@ -379,16 +379,7 @@ void apply_node(const OnnxNode& node, int64_t opset, Scope& scope, const ApplySt
 
   GraphValues outputs = apply(draft.step);
   if (draft.result_shape) outputs.at(0) = draft.reshaped(outputs.at(0), *draft.result_shape);
-  outputs.resize(node.outputs.size());
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (node.outputs[i].empty()) continue;
-    if (outputs[i]) {
-      scope.define(node.outputs[i], outputs[i]);
-    } else {
-      scope.mark_unusable(node.outputs[i],
-                          fmt::format("output {} of {} is not in the catalogue", i, node.op));
-    }
-  }
+  return outputs;
 }
 
 }  // namespace opconform::importer

@@ -6,14 +6,12 @@
 
 namespace opconform::importer {
 
-/// Gives a step's outputs, by position.
-using ApplyStep = std::function<GraphValues(const Step&)>;
+/// Whether the op is in the catalogue, or is rewritten to one that is.
+bool has_definition(const std::string& op);
 
-/// Throws NotImportable unless the op is in the catalogue, or is rewritten to one that is.
-void check_op_is_known(const OnnxNode& node);
-
-/// Applies the steps that do what the node does, usually one, and defines the node's outputs.
-/// Throws NotImportable, and what `apply` throws.
-void apply_node(const OnnxNode& node, int64_t opset, Scope& scope, const ApplyStep& apply);
+/// Applies the steps that do what the node does, usually one, and gives the node's outputs. Throws
+/// NotImportable, and what `apply` throws.
+GraphValues apply_node(const OnnxNode& node, int64_t opset, GraphValues inputs,
+                       const ApplyStep& apply);
 
 }  // namespace opconform::importer

@@ -3,10 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/core.h>
-
-#include "core/importer/errors.hpp"
-
 namespace opconform::importer {
 namespace {
 
@@ -66,6 +62,7 @@ Source positive(const Step& /*step*/) { return source::Uniform{0.25, 4}; }
 Source above_one(const Step& /*step*/) { return source::Uniform{1.125, 4}; }
 Source near_one(const Step& /*step*/) { return source::Uniform{0.9375, 1.0625}; }
 Source inside_unit(const Step& /*step*/) { return source::Uniform{-0.9375, 0.9375}; }
+Source probability(const Step& /*step*/) { return source::Uniform{0.0625, 0.9375}; }
 Source several_integers(const Step& /*step*/) { return source::Uniform{-8, 8}; }
 Source small_scale(const Step& step) {
   const bool is_whole = step.inputs.at(1) && !is_floating(step.inputs[1]->type.dtype);
@@ -101,6 +98,13 @@ Source sequence_length(const Step& step) {
   return up_to(size_along(shape_of(step, 0), attribute_or<int64_t>(step, "time_axis", 0)));
 }
 
+Source step_count(const Step& step) {
+  return up_to(size_along(shape_of(step, 0), attribute_or<int64_t>(step, "layout", 0)));
+}
+
+Source group_index(const Step& step) { return below(size_along(shape_of(step, 1), 0)); }
+Source start_of_cache(const Step& /*step*/) { return below(1); }
+
 Source key_length(const Step& step) { return up_to(size_along(shape_of(step, 1), -2)); }
 
 Source region_corner(const Step& step) {
@@ -134,19 +138,25 @@ struct Domain {
 };
 
 const std::vector<Domain> domains{
-    {{"Sqrt", "Log", "Reciprocal", "ReduceLogSum"}, {0}, positive},
+    {{"Sqrt", "Log", "Reciprocal", "ReduceLogSum", "Log1p"}, {0}, positive},
     {{"Div", "Mod"}, {1}, positive},
     {{"Pow"}, {0}, base_of_power},
     {{"Acosh"}, {0}, above_one},
     {{"Asin", "Acos", "Atanh"}, {0}, inside_unit},
     {{"Floor", "Ceil", "Round"}, {0}, several_integers},
     {{"Cast"}, {0}, castable},
-    {{"ReduceProd"}, {0}, near_one},
+    {{"Bernoulli"}, {0}, probability},
+    {{"Dropout"}, {1}, probability},
+    {{"NonMaxSuppression"}, {3}, probability},
+    {{"ReduceProd", "CumProd"}, {0}, near_one},
     {{"BatchNormalization"}, {4}, positive},
     {{"Gather", "GatherElements", "ScatterElements"}, {1}, index_along_axis},
     {{"GatherND", "ScatterND"}, {1}, index_tuple},
     {{"OneHot"}, {0}, one_hot_index},
     {{"ReverseSequence"}, {1}, sequence_length},
+    {{"LSTM", "GRU", "RNN"}, {4}, step_count},
+    {{"GroupedMatMul"}, {2}, group_index},
+    {{"TensorScatter"}, {2}, start_of_cache},
     {{"RoiAlign"}, {1}, region_corner},
     {{"RoiAlign"}, {2}, batch_index},
     {{"QuantizeLinear", "DequantizeLinear"}, {1}, small_scale},
@@ -164,38 +174,46 @@ Source ordinary(DType dtype) {
   return source::Integers{lowest_integer(dtype), static_cast<int64_t>(highest_integer(dtype))};
 }
 
-Source inside_domain(const Step& step, size_t position) {
-  const DType dtype = step.inputs[position]->type.dtype;
-  for (const Domain& domain : domains) {
-    if (std::ranges::count(domain.ops, step.op->name) == 0 ||
-        std::ranges::count(domain.positions, position) == 0 || dtype == DType::boolean) {
-      continue;
-    }
-    Source source = domain.source(step);
-    if (!std::holds_alternative<source::Automatic>(source)) return source;
+// Of the model's data, only what decides a shape is kept.
+Step as_known(const model::Trace& trace, const model::TracedStep& traced) {
+  Step step{traced.op, traced.attributes, GraphValues(traced.inputs.size())};
+  for (size_t i = 0; i < traced.inputs.size(); ++i) {
+    if (!traced.inputs[i]) continue;
+    const model::TracedTensor& tensor = trace.tensors[*traced.inputs[i]];
+    const bool is_kept = tensor.origin != Origin::data || traced.op->input_at(i)->is_geometry;
+    step.inputs[i] = std::make_shared<GraphValue>(
+        GraphValue{tensor.type, is_kept ? tensor.load : nullptr, tensor.origin});
   }
-  return ordinary(dtype);
+  return step;
 }
 
 }  // namespace
 
-TensorSpec stand_in(const Step& step, size_t position) {
+Source domain_of(const Step& step, size_t position) {
+  if (step.inputs[position]->type.dtype == DType::boolean) return {};
+  for (const Domain& domain : domains) {
+    if (std::ranges::count(domain.ops, step.op->name) > 0 &&
+        std::ranges::count(domain.positions, position) > 0)
+      return domain.source(step);
+  }
+  return {};
+}
+
+TensorSpec stand_in(const model::Trace& trace, const model::TracedStep& traced, size_t position) {
+  const Step step = as_known(trace, traced);
   const GraphValue& value = *step.inputs[position];
-  const Input* declared = step.op->input_at(position);
-  const bool is_geometry = declared != nullptr && declared->is_geometry;
+  const Input& declared = *step.op->input_at(position);
   TensorSpec spec{.shape = value.type.shape, .dtype = value.type.dtype};
-  spec.constant = value.is_constant;
+  spec.constant = value.origin == Origin::weights;
   if (value.is_known()) {
     TensorPtr tensor = value.load();
-    const bool is_index = declared != nullptr && declared->default_dtype() == DType::int64;
-    const bool is_spelt_out = is_geometry || is_index || tensor->size() <= max_spelt_out;
+    const bool is_index = declared.default_dtype() == DType::int64;
+    const bool is_spelt_out = declared.is_geometry || is_index || tensor->size() <= max_spelt_out;
     spec.values.source = is_spelt_out ? source::Listed{std::move(tensor)} : like(*tensor);
-  } else if (is_geometry) {
-    throw NotImportable(fmt::format("the input {} of {} decides a shape, and depends on the data",
-                                    declared->name, step.op->name));
-  } else {
-    spec.values.source = inside_domain(step, position);
+    return spec;
   }
+  spec.values.source = domain_of(step, position);
+  if (spec.values.is_automatic()) spec.values.source = ordinary(value.type.dtype);
   return spec;
 }
 

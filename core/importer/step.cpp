@@ -1,26 +1,50 @@
 #include "core/importer/step.hpp"
 
-#include <algorithm>
-
-#include "core/cases/write_case.hpp"
-#include "core/importer/errors.hpp"
+#include "core/cases/names.hpp"
 #include "core/ops/evaluate.hpp"
 
 namespace opconform::importer {
 
-ValuePtr known_value(TensorPtr tensor, bool is_constant) {
+ValuePtr known_value(TensorPtr tensor, Origin origin) {
   TensorType type = tensor->type();
   return std::make_shared<GraphValue>(
-      GraphValue{std::move(type), [held = std::move(tensor)] { return held; }, is_constant});
+      GraphValue{std::move(type), [held = std::move(tensor)] { return held; }, origin});
 }
 
-ValuePtr unknown_value(TensorType type, bool is_constant) {
-  return std::make_shared<GraphValue>(GraphValue{std::move(type), {}, is_constant});
+ValuePtr unknown_value(TensorType type) {
+  return std::make_shared<GraphValue>(GraphValue{std::move(type)});
 }
 
-bool Step::is_constant() const {
-  return std::all_of(inputs.begin(), inputs.end(),
-                     [](const ValuePtr& value) { return !value || value->is_constant; });
+ValuePtr integer_constant(const Integers& values) {
+  return known_value(share({{DType::int64, {std::ssize(values)}}, values}));
+}
+
+ValuePtr scalar_constant(double value, DType dtype) {
+  Tensor scalar({dtype, {}});
+  if (scalar.is_floating()) {
+    scalar.set(0, value);
+  } else {
+    scalar.set_integer(0, static_cast<int64_t>(value));
+  }
+  return known_value(share(rounded(std::move(scalar))));
+}
+
+GraphValues StepBuilder::op_with_outputs(std::string_view name, size_t count, GraphValues inputs,
+                                         Attributes attributes) const {
+  while (!inputs.empty() && !inputs.back()) inputs.pop_back();
+  return apply(
+      {&parse_op(name), std::move(attributes), std::move(inputs), std::vector<bool>(count, true)});
+}
+
+ValuePtr StepBuilder::reshaped(const ValuePtr& value, const Shape& to) const {
+  if (value->type.shape == to) return value;
+  Attributes attributes;
+  if (element_count(to) == 0) attributes.emplace("allowzero", int64_t{1});
+  return op("Reshape", {value, integer_constant(to)}, attributes);
+}
+
+ValuePtr StepBuilder::cast(const ValuePtr& value, DType to) const {
+  return value->type.dtype == to ? value : op("Cast", {value}, {{"to", to}});
 }
 
 Call known_call(const Step& step) {
@@ -29,45 +53,6 @@ Call known_call(const Step& step) {
   return check_call(*step.op, step.attributes, std::move(inputs), step.listed_outputs);
 }
 
-Operands compute(const Call& call) {
-  Operands outputs;
-  for (const std::optional<Expected>& output : expect_outputs(call).tensors) {
-    outputs.push_back(output ? share(rounded(output->values())) : nullptr);
-  }
-  return outputs;
-}
-
 bool reads_only_shape(const Op& op) { return op.name == "Shape" || op.name == "Size"; }
-
-NodeSpec node_of(const Step& step) {
-  NodeSpec spec{.node = {.op = step.op->name, .definition = step.op}};
-  for (const auto& [name, value] : step.attributes) {
-    if (const auto* tensor = std::get_if<TensorPtr>(&value)) {
-      spec.tensor_attributes.emplace(name, listed_tensor(*tensor, false));
-    } else {
-      spec.node.attributes.emplace(name, value);
-    }
-  }
-  return spec;
-}
-
-void add_note(Case& spec, const std::string& sentence) {
-  spec.note += (spec.note.empty() ? "" : " ") + sentence;
-}
-
-ValuePtr Scope::find(const std::string& name) const {
-  if (name.empty()) return nullptr;
-  if (const auto found = values_.find(name); found != values_.end()) return found->second;
-  if (const auto found = unusable_.find(name); found != unusable_.end()) {
-    throw NotImportable(found->second);
-  }
-  throw NotImportable("no input, initializer or earlier node gives the tensor \"" + name + "\"");
-}
-
-GraphValues Scope::find(const std::vector<std::string>& names) const {
-  GraphValues values;
-  for (const std::string& name : names) values.push_back(find(name));
-  return values;
-}
 
 }  // namespace opconform::importer

@@ -2,23 +2,27 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "core/cases/case.hpp"
+#include "core/model/trace.hpp"
 
 namespace opconform::importer {
+
+using model::Origin;
+using Integers = std::vector<int64_t>;
 
 struct GraphValue {
   bool is_known() const { return static_cast<bool>(load); }
 
   TensorType type;
-  /// Gives the elements, and is empty where they are not known. Weights are read only on demand.
+  /// Gives the elements, and is empty where they are not known. Weights are read, and results
+  /// computed, only on demand. It may throw NotImportable.
   std::function<TensorPtr()> load;
-  /// It depends on none of the model's inputs.
-  bool is_constant = false;
+  Origin origin = Origin::data;
+  /// Set on the result of a step.
+  std::optional<model::TensorId> id;
 };
 
 /// Its address is the tensor's identity.
@@ -26,48 +30,40 @@ using ValuePtr = std::shared_ptr<const GraphValue>;
 /// By operand position. Null where an optional one is left out.
 using GraphValues = std::vector<ValuePtr>;
 
-ValuePtr known_value(TensorPtr tensor, bool is_constant);
-ValuePtr unknown_value(TensorType type, bool is_constant);
+ValuePtr known_value(TensorPtr tensor, Origin origin = Origin::weights);
+ValuePtr unknown_value(TensorType type);
+ValuePtr integer_constant(const Integers& values);
+ValuePtr scalar_constant(double value, DType dtype = DType::int64);
 
 /// One op in the catalogue's form.
 struct Step {
-  bool is_constant() const;
-
   const Op* op = nullptr;
   Attributes attributes;
   GraphValues inputs;
   std::vector<bool> listed_outputs;
 };
 
+/// Gives a step's outputs, by position.
+using ApplyStep = std::function<GraphValues(const Step&)>;
+
+/// Writes a formula as steps.
+struct StepBuilder {
+  /// Gives the op's first output.
+  ValuePtr op(std::string_view name, GraphValues inputs, Attributes attributes = {}) const {
+    return op_with_outputs(name, 1, std::move(inputs), std::move(attributes)).at(0);
+  }
+  GraphValues op_with_outputs(std::string_view name, size_t count, GraphValues inputs,
+                              Attributes attributes = {}) const;
+  ValuePtr reshaped(const ValuePtr& value, const Shape& to) const;
+  ValuePtr cast(const ValuePtr& value, DType to) const;
+
+  ApplyStep apply;
+};
+
 /// Checks a step whose inputs are all known. Throws InvalidCall.
 Call known_call(const Step& step);
 
-/// What the reference gives, rounded to the outputs' dtypes.
-Operands compute(const Call& call);
-
 /// Shape and Size.
 bool reads_only_shape(const Op& op);
-
-/// The step's op and attributes, not yet wired. Its tensor attributes keep their dtypes.
-NodeSpec node_of(const Step& step);
-
-void add_note(Case& spec, const std::string& sentence);
-
-/// A model's tensors by name.
-class Scope {
- public:
-  void define(const std::string& name, ValuePtr value) { values_[name] = std::move(value); }
-  /// Whatever reads this tensor cannot be imported.
-  void mark_unusable(const std::string& name, std::string why) { unusable_[name] = std::move(why); }
-
-  /// Null for the empty name. Throws NotImportable.
-  ValuePtr find(const std::string& name) const;
-  GraphValues find(const std::vector<std::string>& names) const;
-  const std::map<std::string, ValuePtr>& values() const { return values_; }
-
- private:
-  std::map<std::string, ValuePtr> values_;
-  std::map<std::string, std::string> unusable_;
-};
 
 }  // namespace opconform::importer

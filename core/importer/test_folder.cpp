@@ -7,38 +7,26 @@
 #include <fmt/core.h>
 
 #include "core/cases/plain_names.hpp"
+#include "core/cases/read_case.hpp"
+#include "core/cases/write_case.hpp"
+#include "core/importer/data_set.hpp"
 #include "core/importer/errors.hpp"
+#include "core/importer/graph_walk.hpp"
 #include "core/importer/precision.hpp"
-#include "core/importer/rewrite.hpp"
-#include "core/importer/traced_graph.hpp"
+#include "core/model/layer_cases.hpp"
 #include "core/runner/typed_meaning.hpp"
-#include "core/tensor/packing.hpp"
 
 namespace opconform::importer {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view model_name = "model.onnx";
-constexpr std::string_view data_set_prefix = "test_data_set_";
-
-std::vector<fs::path> subfolders(const fs::path& folder) {
-  std::vector<fs::path> found;
-  std::error_code error;
-  for (fs::directory_iterator it(folder, error); !error && it != fs::end(it); it.increment(error)) {
-    std::error_code broken_link;
-    if (it->is_directory(broken_link)) found.push_back(it->path());
-  }
-  if (error) throw BadInput(folder.string() + ": cannot list the folder: " + error.message());
-  std::sort(found.begin(), found.end());
-  return found;
-}
-
 void collect_tests(const fs::path& folder, std::set<fs::path>& visited,
                    std::vector<fs::path>& tests) {
   if (!visited.insert(fs::canonical(folder)).second) return;
-  if (fs::exists(fs::symlink_status(folder / model_name))) tests.push_back(folder);
-  for (const fs::path& child : subfolders(folder)) {
+  if (fs::exists(fs::symlink_status(folder / "model.onnx")) || !data_sets_in(folder).empty())
+    tests.push_back(folder);
+  for (const fs::path& child : subfolders_of(folder)) {
     if (!child.filename().string().starts_with('.')) collect_tests(child, visited, tests);
   }
 }
@@ -96,68 +84,96 @@ void check_expected_values(Case& spec) {
   }
 }
 
+// Values that one generator drew bind no other. Returns whether the case has such.
+bool leave_out_random_values(Case& spec) {
+  if (!Trial(spec, Precision::fp32, 0).is_random()) return false;
+  for (OutputSpec& output : spec.outputs) output.tensor.values = {};
+  spec.tolerances = {};
+  add_note(spec, "Its values are random, so they are left out and the distribution is judged.");
+  return true;
+}
+
 // ---- Data sets
 
-// NumPy has no bfloat16, so older tests hold its bits as uint16.
-TensorPtr as_declared(TensorPtr tensor, const Declaration& declaration) {
-  if (declaration.dtype != DType::bfloat16 || tensor->dtype() != DType::uint16) return tensor;
-  return share(unpack({DType::bfloat16, tensor->shape()}, pack(*tensor)));
+// A case's outputs come from nodes, and each is listed once.
+model::Trace trace_test(const OnnxModel& model, const Operands& inputs) {
+  Bindings bindings;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    bindings[model.graph.inputs[i].name] = {known_value(inputs[i], Origin::data)};
+  Tracer tracer;
+  const std::vector<Binding> results = walk_model(model, bindings, tracer);
+  for (const model::Layer& layer : tracer.trace().layers) {
+    if (layer.is_left_out()) throw NotImportable(layer.root_cause);
+  }
+  std::vector<model::ModelOutput> outputs;
+  std::set<ValuePtr> listed;
+  for (const Binding& result : results) {
+    const std::string& name = model.graph.outputs[outputs.size()].name;
+    ValuePtr value = result.get();
+    if (!value) throw NotImportable(fmt::format("output {} has no name", outputs.size()));
+    if (!value->id || !listed.insert(value).second)
+      value = tracer.builder().op("Identity", {value});
+    tracer.name(value, name);
+    outputs.push_back({name, value->id});
+  }
+  tracer.end_layer({"outputs"});
+  model::Trace trace = tracer.take(std::move(outputs));
+  model::unfix_results(trace);
+  return trace;
 }
 
-// A tensor for each declaration. They are matched by name if all have one, or else by position.
-std::vector<TensorPtr> read_tensors(const fs::path& data_set, std::string_view role,
-                                    const std::vector<Declaration>& declarations) {
-  std::vector<NamedTensor> files;
-  for (size_t i = 0; i < declarations.size(); ++i) {
-    files.push_back(read_tensor_file(data_set / fmt::format("{}_{}.pb", role, i),
-                                     data_set.parent_path() / model_name));
+Case as_single_op(const Case& graph) {
+  NodeSpec node = graph.nodes.front();
+  std::vector<std::optional<TensorSpec>> inputs;
+  for (const std::optional<Wire>& wire : std::exchange(node.node.inputs, {})) {
+    inputs.push_back(wire ? graph.inputs[wire->position] : std::nullopt);
+    if (wire) inputs.back()->name.clear();
   }
-  const fs::path surplus = data_set / fmt::format("{}_{}.pb", role, files.size());
-  if (fs::exists(surplus)) {
-    throw NotImportable(fmt::format("{} has more {}s than the model's {}",
-                                    data_set.filename().string(), role, files.size()));
+  node.output_names.clear();
+  const std::vector<bool> listed = node.node.listed_outputs;
+  Case spec = single_op_case("", std::move(node), std::move(inputs));
+  for (size_t i = 0; i < listed.size(); ++i) {
+    const OutputSpec* output = graph.find_output({0, i});
+    if (listed[i]) add_output(spec, i, output != nullptr ? output->tensor : TensorSpec{});
+    if (listed[i]) spec.outputs.back().tensor.name.clear();
   }
-  const auto named = [&](const Declaration& declaration) {
-    return std::ranges::find(files, declaration.name, &NamedTensor::name);
-  };
-  const bool by_name = std::ranges::all_of(
-      declarations, [&](const Declaration& one) { return named(one) != files.end(); });
-  std::vector<TensorPtr> tensors;
-  for (size_t i = 0; i < files.size(); ++i) {
-    const NamedTensor& file = by_name ? *named(declarations[i]) : files[i];
-    tensors.push_back(as_declared(file.tensor, declarations[i]));
-  }
-  return tensors;
+  return spec;
 }
 
-Case trace_data_set(const OnnxModel& model, const fs::path& data_set) {
-  const std::vector<TensorPtr> inputs = read_tensors(data_set, "input", model.inputs);
-  const std::vector<TensorPtr> outputs = read_tensors(data_set, "output", model.outputs);
-  Scope scope = model.constants;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    scope.define(model.inputs[i].name, known_value(inputs[i], false));
+// It states the dtype of every input.
+Case case_of_data_set(const OnnxModel& model, const fs::path& data_set) {
+  const model::Trace trace = trace_test(model, read_inputs(data_set, model));
+  const Operands expected = read_outputs(data_set, model);
+  const model::Part part = model::whole_of(trace);
+  if (part.steps.size() > max_nodes) {
+    throw NotImportable(
+        fmt::format("{} nodes are over the limit of {}", part.steps.size(), max_nodes));
   }
-  TracedGraph graph;
-  for (const OnnxNode& node : model.nodes) {
-    apply_node(node, model.opset, scope, [&](const Step& step) { return graph.apply(step); });
+  Case spec = model::graph_case(trace, part, [&](model::TensorId id) {
+    return model::listed_input(trace.tensors[id], trace.tensors[id].load());
+  });
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const TensorType& type = trace.tensors[part.outputs[i]].type;
+    if (expected[i]->type() != type) {
+      throw NotImportable(fmt::format("the output \"{}\" is given as {}, but the graph gives {}",
+                                      trace.outputs[i].name, to_string(expected[i]->type()),
+                                      to_string(type)));
+    }
+    // An output without a dtype has what the op gives, at any precision.
+    TensorSpec typed = listed_tensor(expected[i], type.dtype == DType::float32);
+    typed.name = spec.outputs[i].tensor.name;
+    spec.outputs[i].tensor = std::move(typed);
   }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const std::string& name = model.outputs[i].name;
-    if (name.empty()) throw NotImportable(fmt::format("output {} of the model has no name", i));
-    graph.expect(name, scope.find(name), outputs[i]);
-  }
-  return graph.to_case(scope);
+  return part.steps.size() == 1 ? as_single_op(spec) : spec;
 }
 
-// The most telling reason comes first.
-void check_ops_and_types(const OnnxModel& model) {
-  for (const OnnxNode& node : model.nodes) check_op_is_known(node);
-  for (const auto* declarations : {&model.inputs, &model.outputs}) {
+void check_declared_types(const OnnxGraph& graph) {
+  for (const auto* declarations : {&graph.inputs, &graph.outputs}) {
     for (const Declaration& declaration : *declarations) {
       if (!declaration.problem.empty()) throw NotImportable(declaration.problem);
     }
   }
-  if (model.outputs.empty()) throw NotImportable("the model has no outputs");
+  if (graph.outputs.empty()) throw NotImportable("the model has no outputs");
 }
 
 }  // namespace
@@ -170,28 +186,25 @@ std::vector<fs::path> find_test_folders(const fs::path& root) {
 }
 
 std::vector<Case> import_test_folder(const fs::path& folder, const std::string& name) {
-  const OnnxModel model = read_model(folder / model_name);
-  std::vector<fs::path> data_sets = subfolders(folder);
-  std::erase_if(data_sets, [](const fs::path& path) {
-    return !path.filename().string().starts_with(data_set_prefix);
-  });
+  const OnnxModel model = read_model(model_in(folder).value());
+  const std::vector<fs::path> data_sets = data_sets_in(folder);
   if (data_sets.empty()) {
     throw NotImportable("it has no test_data_set_* folder; name model.onnx to import its nodes");
   }
-  check_ops_and_types(model);
+  check_declared_types(model.graph);
   const Tolerance rule = read_rule(folder);
 
   std::vector<Case> cases;
   UniqueNames suffixes;
   for (const fs::path& data_set : data_sets) {
-    Case spec = trace_data_set(model, data_set);
-    const std::string suffix = data_set.filename().string().substr(data_set_prefix.size());
+    Case spec = case_of_data_set(model, data_set);
+    const std::string suffix = suffix_of(data_set);
     spec.name = data_sets.size() == 1 ? name : name + "/" + suffixes.claim(plain_name(suffix));
     spec.tags = {"onnx"};
     spec.source = fmt::format("ONNX backend test, opset {}", model.opset);
     spec.tolerances.at(static_cast<size_t>(Precision::fp32)) = rule_for(spec, rule);
     follow_precision(spec);
-    check_expected_values(spec);
+    if (!leave_out_random_values(spec)) check_expected_values(spec);
     cases.push_back(std::move(spec));
   }
   return cases;

@@ -1,4 +1,4 @@
-// ONNX's backend tests: folders with a model.onnx and test_data_set_* beside it.
+// ONNX's backend tests: folders with a model and test_data_set_* beside it.
 #pragma once
 
 #include <filesystem>
@@ -9,7 +9,8 @@
 
 namespace opconform::importer {
 
-/// The folders at or under `root` that hold a model.onnx, in sorted order. Throws BadInput.
+/// The folders at or under `root` that hold test data or a model.onnx, in sorted order. Throws
+/// BadInput.
 std::vector<std::filesystem::path> find_test_folders(const std::filesystem::path& root);
 
 /// One valid case for each data set. Throws BadInput, NotImportable or InvalidCall.

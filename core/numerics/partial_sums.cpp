@@ -48,7 +48,8 @@ double PartialSums::worst_share() const {
   if (accumulator_.truncates()) return 2 * u_ * (chunk() + 1) + promoting;
   // Rounding to nearest loses no more than the term that is added, and the terms may be rounded
   // too.
-  return std::min(u_ * roundings_per_chunk(), 2 * at_stake_) + u_ + promoting;
+  const double lost_terms = sizes_ > 0 ? 2 * at_stake_ / sizes_ : 0;
+  return std::min(u_ * roundings_per_chunk(), lost_terms) + u_ + promoting;
 }
 
 // The root mean square of the running sum: in this order, or in a random one if that is more.

@@ -43,6 +43,7 @@ class PartialSums {
     if (std::abs(term) < min_normal_) underflow_ += std::min(std::abs(term), underflow_step_);
     const double t = term * inverse_magnitude_;
     ++count_;
+    sizes_ += std::abs(t);
     at_stake_ += std::min(std::abs(t), u_);
     total_ += t;
     squares_ += t * t;
@@ -63,7 +64,7 @@ class PartialSums {
   double largest_term() const { return largest_ * magnitude_; }
   /// What terms and running sums lose by being subnormal, which no multiple of u covers.
   double underflow_error() const;
-  /// What the accumulator loses on any data, as a share of the terms' sizes.
+  /// What the accumulator loses on any data, as a share of the sizes of the terms so far.
   double worst_share() const;
   /// What it loses on random data.
   SumError accumulation_error() const;
@@ -89,6 +90,8 @@ class PartialSums {
   double inverse_magnitude_;
   double swallow_limit_;
   double count_ = 0;
+  /// Below 1 until the last term, as in the earlier elements of a scan.
+  double sizes_ = 0;
   /// The terms' sizes, each up to the rounding of the largest running sum.
   double at_stake_ = 0;
   double total_ = 0;

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "core/numerics/bounded.hpp"
@@ -43,6 +45,14 @@ class SumTally {
 
   /// `partials` is needed if the arithmetic `has_coarse_sums`.
   Bounded result(const Arithmetic& arithmetic, const PartialSums* partials = nullptr) const;
+
+  /// What `sum` gives for the products of `a` and `b` and for `addend`, several terms at a time.
+  /// `padding` of the products are zeros that are no terms. Nothing if the sum is short, coarse or
+  /// not finite: those are left to `sum`.
+  static std::optional<Bounded> of_long_dot(const Arithmetic& arithmetic, std::span<const double> a,
+                                            std::span<const double> b,
+                                            std::optional<double> addend = std::nullopt,
+                                            int64_t padding = 0);
 
  private:
   double fine_error(const Arithmetic& arithmetic, double u) const;

@@ -19,6 +19,8 @@ const T& attribute_as(const Call& call, std::string_view name) {
 
 bool Call::has_older_meaning() const { return op->is_superseded && revision == 1; }
 
+bool Call::is_random() const { return op->is_random != nullptr && op->is_random(*this); }
+
 const Tensor& Call::input(size_t i) const {
   if (!has_input(i)) throw std::logic_error("no such input: " + std::to_string(i));
   return *inputs[i];

@@ -25,7 +25,17 @@ struct Call {
   Arithmetic arithmetic;
   /// The earliest of the op's revisions that gives this call its result.
   uint32_t revision = 1;
+  /// What a backend gave for the outputs, or nothing. Where the op leaves a choice, such as a mask
+  /// or a tie, an op that `follows_backend` expects what follows from the backend's. They may have
+  /// any shapes and values.
+  Operands given_outputs;
 
+  /// Whether the results are drawn at random, so that the reference's are only one sample.
+  bool is_random() const;
+  /// Null if there is none.
+  const Tensor* given_output(size_t i) const {
+    return i < given_outputs.size() ? given_outputs[i].get() : nullptr;
+  }
   /// Whether the formulas are to give the result of revision 1, where a later one changed it.
   bool has_older_meaning() const;
 

@@ -17,23 +17,25 @@ bool takes_extremes(const Op& op) {
 }
 
 bool moves_values(const Op& op) {
-  if (op.family == "Movement") return !is_one_of(op, {"Shape", "Size", "Range"});
-  return is_one_of(op, {"Identity", "Cast", "Where", "Resize", "GridSample", "Attention"});
+  if (op.family == "Movement")
+    return !is_one_of(op, {"Shape", "Size", "Range", "BitCast", "Col2Im", "EyeLike"});
+  return is_one_of(op, {"Identity", "Cast", "Where", "Resize", "GridSample", "Attention",
+                        "Compress", "Dropout"});
 }
 
 bool has_convention(const Op& op, Convention convention) {
   switch (convention) {
     case Convention::nan_in_extremes:
-      return takes_extremes(op) ||
-             is_one_of(op, {"Clip", "Relu", "Relu6", "LeakyRelu", "Celu", "HardSigmoid"});
+      return takes_extremes(op) || is_one_of(op, {"Clip", "Relu", "Relu6", "LeakyRelu", "Celu",
+                                                  "HardSigmoid", "MaxRoiPool"});
     case Convention::nan_in_ranking:
-      return is_one_of(op, {"ArgMax", "ArgMin", "TopK"});
+      return is_one_of(op, {"ArgMax", "ArgMin", "TopK", "Hardmax"});
     case Convention::infinite_logit:
       return is_one_of(op, {"Softmax", "LogSoftmax"});
     case Convention::gradient_at_kink:
-      return is_one_of(
-          op, {"Relu", "Relu6", "ThresholdedRelu", "LeakyRelu", "PRelu", "Elu", "Selu",
-               "HardSigmoid", "HardSwish", "Clip", "Abs", "ReduceL1", "ReduceL2", "GridSample"});
+      return is_one_of(op, {"Relu", "Relu6", "ThresholdedRelu", "LeakyRelu", "PRelu", "Elu", "Selu",
+                            "HardSigmoid", "HardSwish", "Clip", "Abs", "ReduceL1", "ReduceL2",
+                            "GridSample", "Shrink", "DeformConv"});
     case Convention::gradient_at_tie:
       return takes_extremes(op);
     case Convention::index_at_tie:
@@ -41,13 +43,30 @@ bool has_convention(const Op& op, Convention convention) {
     case Convention::sign_of_zero:
       return moves_values(op);
     case Convention::integer_wrap:
-      return is_one_of(op, {"Add", "Sub", "Mul", "Div", "Pow", "Abs", "Neg", "PRelu", "ReduceSum",
-                            "ReduceProd", "ReduceL1", "ReduceSumSquare", "CumSum", "MatMul", "Gemm",
-                            "ScatterElements", "ScatterND"});
+      return is_one_of(op, {"Add",
+                            "Sub",
+                            "Mul",
+                            "Div",
+                            "Pow",
+                            "Abs",
+                            "Neg",
+                            "PRelu",
+                            "ReduceSum",
+                            "ReduceProd",
+                            "ReduceL1",
+                            "ReduceSumSquare",
+                            "CumSum",
+                            "MatMul",
+                            "Gemm",
+                            "CumProd",
+                            "Einsum",
+                            "Col2Im",
+                            "ScatterElements",
+                            "ScatterND"});
     case Convention::empty_mean:
       return is_one_of(op, {"NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"});
     case Convention::same_padding_floor:
-      return is_one_of(op, {"MaxPool", "AveragePool"});
+      return is_one_of(op, {"MaxPool", "AveragePool", "LpPool"});
     case Convention::rounded_pixels:
     case Convention::saturated_fill:
       return op.name == "Resize";

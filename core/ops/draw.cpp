@@ -68,7 +68,7 @@ DType Draw::next_dtype() {
   if (next_dtype_) return *next_dtype_;
   const size_t position = sample_.inputs.size();
   const Input& spec = *op_.input_at(position);
-  const size_t leader = spec.same_dtype_as.value_or(std::min(position, op_.inputs.size() - 1));
+  const size_t leader = spec.same_dtype_as.value_or(&spec - op_.inputs.data());
   std::vector<DType> others = spec.types.members();
   std::erase_if(others, is_floating);
   if (leader < position && sample_.inputs[leader]) {

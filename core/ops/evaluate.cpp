@@ -36,7 +36,7 @@ void check_dtype(const Call& call, size_t i) {
                                   to_string(spec.types), name_of(dtype)),
                       spec.name);
   }
-  const size_t leader = spec.same_dtype_as.value_or(spec.is_variadic ? op.inputs.size() - 1 : i);
+  const size_t leader = spec.same_dtype_as.value_or(&spec - op.inputs.data());
   if (call.has_input(leader) && call.input(leader).dtype() != dtype) {
     throw InvalidCall(
         fmt::format("inputs {} and {} of {} must have one dtype, but are {} and {}", leader, i,
@@ -105,14 +105,18 @@ void infer_outputs(Call& call) {
                       "");
   }
   wanted.resize(std::max(call.output_types.size(), op.outputs.size()));
+  const std::vector<TensorType> rooms = output_rooms(call);
   for (size_t i = 0; i < call.output_types.size(); ++i) {
     TensorType& type = call.output_types[i];
-    if (const auto problem = shape_problem(type.shape)) {
+    if (const auto problem = shape_problem(rooms[i].shape)) {
       throw InvalidCall(fmt::format("output {} of {}: {}", i, op.name, *problem), "");
     }
-    if (!op.converts_layout) type.layout = inherited_layout(call.inputs, type.shape);
+    if (!op.converts_layout && !op.has_data_shapes())
+      type.layout = inherited_layout(call.inputs, type.shape);
     if (!op.output_at(i)->is_optional) wanted[i] = true;
   }
+  // All of an LSTM's outputs are optional.
+  if (std::ranges::count(wanted, true) == 0) wanted[0] = true;
 }
 
 }  // namespace
@@ -131,6 +135,14 @@ Call check_call(const Op& op, Attributes attributes, Operands inputs,
   call.arithmetic = {storage, storage == fp64_format ? fp64_format : fp32_format};
   call.revision = revision_of(call);
   return call;
+}
+
+std::vector<TensorType> output_rooms(const Call& call) {
+  std::vector<TensorType> rooms = call.output_types;
+  if (!call.op->has_data_shapes()) return rooms;
+  std::vector<Shape> shapes = call.op->largest_shapes(call);
+  for (size_t i = 0; i < rooms.size(); ++i) rooms[i].shape = std::move(shapes.at(i));
+  return rooms;
 }
 
 uint32_t revision_of(const Call& call) {

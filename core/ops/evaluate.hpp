@@ -23,6 +23,10 @@ class InvalidCall : public std::runtime_error {
 Call check_call(const Op& op, Attributes attributes, Operands inputs,
                 std::vector<bool> listed_outputs = {});
 
+/// The types of the outputs as a backend is told them: at the largest shapes, where they depend on
+/// data.
+std::vector<TensorType> output_rooms(const Call& call);
+
 /// What `check_call` puts in Call::revision.
 uint32_t revision_of(const Call& call);
 

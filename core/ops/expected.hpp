@@ -1,11 +1,13 @@
 // What the specification says of an op's outputs or gradients: values, and the answers it accepts.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "core/numerics/bounded.hpp"
 #include "core/numerics/convention.hpp"
+#include "core/ops/distribution.hpp"
 #include "core/tensor/tensor.hpp"
 
 namespace opconform {
@@ -68,6 +70,10 @@ class Expected {
   void release(int64_t i, Convention convention, Waiver reason);
   /// For an op whose specification gives the sign of a zero, so that it is no convention.
   void specify_sign_of_zero() { specifies_sign_of_zero_ = true; }
+  /// The output is drawn from this, and the values that are set are one sample.
+  void set_distribution(Distribution law) {
+    distribution_ = std::make_shared<const Distribution>(std::move(law));
+  }
 
   const Tensor& values() const { return values_; }
   const Shape& shape() const { return values_.shape(); }
@@ -86,6 +92,8 @@ class Expected {
   const std::vector<Leeway>& leeway() const { return leeway_; }
   const std::vector<Departure>& departures() const { return departures_; }
   bool specifies_sign_of_zero() const { return specifies_sign_of_zero_; }
+  /// Null unless the output is drawn at random.
+  const Distribution* distribution() const { return distribution_.get(); }
 
  private:
   struct Waived {
@@ -103,6 +111,7 @@ class Expected {
   std::vector<Leeway> leeway_;
   std::vector<Departure> departures_;
   bool specifies_sign_of_zero_ = false;
+  std::shared_ptr<const Distribution> distribution_;
 };
 
 /// Tied elements may share a gradient in any way, but not lose or double it: theirs add up to

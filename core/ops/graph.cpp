@@ -64,6 +64,17 @@ Operands WireValues::inputs_of(const Node& node) const {
   return operands;
 }
 
+std::optional<Wire> WireValues::first_unlike(const WireValues& other) const {
+  for (size_t node = 0; node < outputs.size(); ++node) {
+    for (size_t i = 0; i < outputs[node].size(); ++i) {
+      const TensorPtr theirs = other.at({node, i});
+      if (outputs[node][i] && theirs && outputs[node][i]->shape() != theirs->shape())
+        return Wire{node, i};
+    }
+  }
+  return std::nullopt;
+}
+
 Tensor Stepper::add_gradients(const Tensor& a, const Tensor& b) { return rounded_sum(a, b); }
 
 Tensor rounded_sum(const Tensor& a, const Tensor& b) { return rounded(elementwise_sum(a, b)); }

@@ -33,6 +33,8 @@ struct WireValues {
   TensorPtr at(const Wire& wire) const;
   void set(const Wire& wire, TensorPtr tensor);
   Operands inputs_of(const Node& node) const;
+  /// The first output of a node that both have, in different shapes.
+  std::optional<Wire> first_unlike(const WireValues& other) const;
 
   Operands inputs;
   std::vector<Operands> outputs;

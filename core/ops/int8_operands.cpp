@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/ops/reading.hpp"
+
 namespace opconform {
 namespace {
 
@@ -16,7 +18,10 @@ TensorPtr with_each_value(const Tensor& tensor, const Change& change) {
 // The op is linear in each factor, so it can sum up any function of them itself.
 Tensor product_of(Call call, size_t position, TensorPtr factor, TensorPtr other) {
   call.arithmetic = {fp64_format, fp64_format};
-  std::ranges::fill(call.inputs, nullptr);
+  // A bias goes, and indices stay.
+  for (TensorPtr& input : call.inputs) {
+    if (input && input->is_floating()) input.reset();
+  }
   call.inputs[position] = std::move(factor);
   call.inputs[1 - position] = std::move(other);
   Expectation outputs;
@@ -68,7 +73,7 @@ void allow_for_factor(const Call& call, size_t position, Expected& y) {
 void allow_for_int8(const Call& call, Expectation& outputs) {
   const Arithmetic& arithmetic = call.arithmetic;
   if (!arithmetic.int8_activations && !arithmetic.int8_weights) return;
-  if (std::ranges::count_if(call.op->inputs, &Input::is_factor) != 2) return;
+  if (factor_count(call) != 2) return;
   if (call.input(0).reals().empty() || call.input(1).reals().empty()) return;
   if (arithmetic.int8_activations) allow_for_factor(call, 0, outputs[0]);
   if (arithmetic.int8_weights) allow_for_factor(call, 1, outputs[0]);

@@ -6,10 +6,14 @@
 namespace opconform {
 namespace {
 
+// Several variadic operands repeat as a group.
 template <typename Operand>
 const Operand* declared_at(const std::vector<Operand>& operands, size_t i) {
   if (i < operands.size()) return &operands[i];
-  return !operands.empty() && operands.back().is_variadic ? &operands.back() : nullptr;
+  const size_t group = std::ranges::count_if(operands, &Operand::is_variadic);
+  if (group == 0) return nullptr;
+  const size_t first = operands.size() - group;
+  return &operands[first + (i - first) % group];
 }
 
 }  // namespace

@@ -98,6 +98,15 @@ struct Op {
   /// Set only on the definitions of older_meaning.hpp.
   bool is_superseded = false;
 
+  /// Set if the shapes that `infer` gives depend on data: the largest that any data could give,
+  /// which are all that a backend is told.
+  std::function<std::vector<Shape>(const Call&)> largest_shapes;
+  /// Whether the call's results are drawn at random. Null for an op that never draws.
+  bool (*is_random)(const Call&) = nullptr;
+  /// The formulas read `Call::given_outputs`.
+  bool follows_backend = false;
+
+  bool has_data_shapes() const { return static_cast<bool>(largest_shapes); }
   uint32_t newest_revision() const;
   /// Whether it has a matrix product or a convolution of floating inputs.
   bool is_product() const;

@@ -20,8 +20,8 @@ bool is_power_of_two(double x) {
 double factor_error_of(const Call& call) {
   const std::optional<OperandFormat>& operands = call.arithmetic.operands;
   if (!operands || !call.op->is_product()) return 0;
-  const bool multiplies_operands = std::ranges::count_if(call.op->inputs, &Input::is_factor) == 2 &&
-                                   (!call.has("alpha") || is_power_of_two(call.real("alpha")));
+  const bool multiplies_operands =
+      factor_count(call) <= 2 && (!call.has("alpha") || is_power_of_two(call.real("alpha")));
   const bool loses_digits = operands->format.digits < call.arithmetic.storage.digits;
   if (multiplies_operands && (operands->rounding != Rounding::any || !loses_digits)) return 0;
   return 2 * roundoff(operands->format, operands->rounding);
@@ -84,12 +84,14 @@ class Reader {
 };
 
 // A scale that is flushed to zero may break a constraint.
-bool is_same_call(const Call& call, const Operands& inputs) {
+std::optional<std::vector<TensorType>> types_if_same_call(const Call& call,
+                                                          const Operands& inputs) {
   try {
-    return check_call(*call.op, call.attributes, inputs, call.wanted_outputs).output_types ==
-           call.output_types;
+    const Call other = check_call(*call.op, call.attributes, inputs, call.wanted_outputs);
+    if (output_rooms(other) != output_rooms(call)) return std::nullopt;
+    return other.output_types;
   } catch (const InvalidCall&) {
-    return false;
+    return std::nullopt;
   }
 }
 
@@ -126,13 +128,23 @@ bool is_all_finite(const Operands& operands) {
 
 }  // namespace
 
+int64_t factor_count(const Call& call) {
+  const std::vector<Input>& declared = call.op->inputs;
+  if (!declared.empty() && declared[0].is_variadic && declared[0].is_factor)
+    return std::ssize(call.inputs);
+  return std::ranges::count_if(declared, &Input::is_factor);
+}
+
 std::optional<Call> as_read(const Call& call, Operands* incoming) {
   if (is_plain(call.arithmetic)) return std::nullopt;
   Call read = call;
   read.arithmetic.factor_error = factor_error_of(call);
   const Reader reader(call);
-  if (reader.read_inputs(read.inputs) && !is_same_call(call, read.inputs))
-    read.inputs = call.inputs;
+  if (reader.read_inputs(read.inputs)) {
+    const auto types = types_if_same_call(call, read.inputs);
+    if (!types) read.inputs = call.inputs;
+    read.output_types = types.value_or(call.output_types);
+  }
   if (incoming != nullptr) reader.read_incoming(*incoming);
   return read;
 }

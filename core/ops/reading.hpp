@@ -9,6 +9,9 @@
 
 namespace opconform {
 
+/// How many operands its products are made of.
+int64_t factor_count(const Call& call);
+
 /// The call with its operands as `call.arithmetic.reading` says, or nothing if that is the call
 /// itself. `incoming` is null for the forward call, and is changed likewise.
 std::optional<Call> as_read(const Call& call, Operands* incoming);

@@ -20,6 +20,7 @@ constexpr size_t draws_without_floats = 16;
 bool shows_rounding(const fuzz::Sketch& sketch) {
   const std::optional<Call> call = fuzz::checked_call(sketch);
   if (!call || storage_dtype(*call) != DType::float64) return false;
+  if (call->is_random() || sketch.op->has_data_shapes()) return false;
   const int64_t results = element_count(call->output_types.at(0).shape);
   return results > 0 && std::max(results, sketch.input_elements()) <= most_elements;
 }

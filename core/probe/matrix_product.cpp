@@ -49,6 +49,7 @@ class Embedding {
   Call call(const Matrix& x, const Matrix& w) const {
     Attributes attributes;
     if (is("SequenceConv")) attributes.emplace("context_length", int64_t{1});
+    if (is("Einsum")) attributes.emplace("equation", std::string("ij,jk->ik"));
     return check_call(*subject_.op, attributes, {data(x), weights(w)});
   }
 
@@ -76,7 +77,8 @@ Matrix Matrix::transposed() const {
 }
 
 std::vector<Multiply> products_of(const Device& device, const Subject& subject) {
-  if (!is_one_of(*subject.op, {"MatMul", "Gemm", "Conv", "ConvTranspose", "SequenceConv"}))
+  if (!is_one_of(*subject.op,
+                 {"MatMul", "Gemm", "Conv", "ConvTranspose", "SequenceConv", "Einsum"}))
     return {};
   const Embedding embedding(device, subject);
   if (subject.direction == Direction::forward)

@@ -25,6 +25,8 @@ std::vector<Function> inner_functions(const Subject& subject, const Arithmetic& 
   if (op.name == "Softmax") return {exp, div};
   if (is_one_of(op, {"LogSoftmax", "SoftmaxCrossEntropyLoss", "ReduceLogSumExp", "ReduceLogSum"}))
     return {exp, log, div};
+  if (is_one_of(op, {"LogCumSumExp", "Log1p", "Expm1"})) return {exp, log, div};
+  if (is_one_of(op, {"LRN", "LpPool", "GlobalLpPool"})) return {pow, sqrt, div};
   if (op.family == "Normalisation" || op.name == "ReduceL2") return {sqrt, div};
   if (op.name == "Pow") return {pow};
   // The slope of a table may be another table.

@@ -75,7 +75,7 @@ std::optional<Operands> WorkerDevice::run(const Step& step, const Subject& subje
   }
   const auto& reply = std::get<wire::Reply>(answer);
   const Judgement raw = judge_raw(step, reply);
-  if (raw.faults.empty()) return unpack_outputs(step, reply.runs.at(0).outputs);
+  if (raw.faults.empty()) return unpack_outputs(reply.runs.at(0));
   note(subject, raw.message(), reply.damage.empty() ? 0 : 1);
   return std::nullopt;
 } catch (const Interruption& interruption) {

@@ -202,10 +202,11 @@ void read_arithmetic(const Field& field, ProfileRule& rule) {
 
 bool has_gradients(const Op& op) { return static_cast<bool>(op.backward); }
 bool has_two_factors(const Op& op) {
-  return std::ranges::count_if(op.inputs, &Input::is_factor) == 2;
+  return std::ranges::count_if(op.inputs, &Input::is_factor) == 2 ||
+         (op.is_product() && op.inputs[0].is_variadic);
 }
 bool is_convolution(const Op& op) {
-  return op.is_product() && op.find_attribute("dilations") != nullptr;
+  return has_two_factors(op) && op.find_attribute("dilations") != nullptr;
 }
 
 void require_an_op(const ProfileRule& rule, bool (*fits)(const Op&), const Field& at,

@@ -105,6 +105,8 @@ Case with_inputs_spelt_out(Case spec, Precision precision, uint64_t seed) {
 Case with_expected_values(Case spec, Precision precision) {
   const Case original = spec;
   Trial trial(original, precision, 0);
+  // In a graph, a count may hang on how the nodes before it round.
+  if (trial.is_random() || (spec.is_graph && trial.has_data_shapes())) return spec;
   for (const Final& final : reference_finals(trial.oracle(), &trial.incoming_gradients())) {
     if (final.typed) continue;
     const Tensor& expected = final.reference->values();
@@ -127,7 +129,10 @@ std::vector<Case> recorded_cases(const Case& spec, uint64_t seed) {
   for (const Precision precision : std::span(precisions).subspan(1)) {
     if (serves_at(cases.front(), spelt, precision)) continue;
     std::erase(cases.front().precisions, precision);
-    Case& alone = cases.emplace_back(at_one_precision(spelt, precision));
+    // An incoming gradient has the shape that the data gives at this precision.
+    const bool has_own_shapes = Trial(spec, precision, seed).has_data_shapes();
+    Case& alone = cases.emplace_back(at_one_precision(
+        has_own_shapes ? with_inputs_spelt_out(spec, precision, seed) : spelt, precision));
     alone.name += "/" + std::string(name_of(precision));
   }
   return cases;

@@ -15,6 +15,7 @@ Call Oracle::call(size_t node, const Operands& inputs) const {
 ExpectationPtr Oracle::answer(size_t node, const Call& call, const Operands* incoming) {
   Operands operands = call.inputs;
   if (incoming != nullptr) operands.insert(operands.end(), incoming->begin(), incoming->end());
+  operands.insert(operands.end(), call.given_outputs.begin(), call.given_outputs.end());
   for (const Answer& known : answers_[node]) {
     if (known.operands == operands && known.arithmetic == call.arithmetic) return known.expectation;
   }

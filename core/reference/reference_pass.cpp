@@ -7,7 +7,7 @@
 
 #include "core/cases/labels.hpp"
 #include "core/ops/evaluate.hpp"
-#include "core/tensor/random.hpp"
+#include "core/reference/noise.hpp"
 
 namespace opconform {
 namespace {
@@ -125,10 +125,9 @@ class ReferenceStepper : public Stepper {
     const bool is_as_it_is = !expected.values().is_floating() &&
                              (handover_ != Handover::noisy || expected.leeway().empty());
     if (handover_ == Handover::unrounded || is_as_it_is) return {expectation, &expected.values()};
+    if (handover_ == Handover::noisy) return share(with_noise(expected, noise_));
     Tensor tensor = expected.values();
     if (handover_ == Handover::rounded) tensor.round();
-    if (handover_ == Handover::noisy && tensor.is_floating()) add_noise(expected, tensor);
-    if (handover_ == Handover::noisy) use_leeway(expected, tensor);
     if (handover_ == Handover::tainted) taint(expected, tensor);
     return share(std::move(tensor));
   }
@@ -138,28 +137,6 @@ class ReferenceStepper : public Stepper {
       const bool is_subgradient = departure.convention == Convention::gradient_at_kink ||
                                   departure.convention == Convention::gradient_at_tie;
       if (spec_.strict || !is_subgradient) conventions_met_.insert(departure.convention);
-    }
-  }
-
-  void add_noise(const Expected& expected, Tensor& tensor) {
-    if (expected.match() != Match::allowance) return tensor.round();
-    const FloatFormat format = format_of(tensor.dtype());
-    for (int64_t i = 0; i < tensor.size(); ++i) {
-      if (!std::isfinite(tensor[i])) continue;
-      const double reach = expected.allowance(i) + format.ulp(tensor[i]) / 2;
-      tensor.set(i, tensor[i] + reach * noise_.uniform(-1, 1));
-    }
-  }
-
-  void use_leeway(const Expected& expected, Tensor& tensor) {
-    for (const Leeway& leeway : expected.leeway()) {
-      if (leeway.subgradient || noise_.uniform(0, 1) < 0.5) continue;
-      const double other = noise_.uniform(0, 1) < 0.5 ? leeway.low : leeway.high;
-      if (tensor.is_floating()) {
-        tensor.set(leeway.index, other);
-      } else if (std::abs(other) < 0x1p53) {
-        tensor.set_integer(leeway.index, static_cast<int64_t>(other));
-      }
     }
   }
 
@@ -193,10 +170,19 @@ void check_gradients_arrived(const Case& spec, const Pass& pass) {
   }
 }
 
+// A gradient that was made for one pass must fit the outputs of this one.
+void check_incoming_fits(const Case& spec, const Pass& pass) {
+  if (const std::optional<Wire> wire = pass.values.first_unlike(pass.incoming)) {
+    spec.place.fail("the shape of " + final_label(spec, *wire) +
+                    " depends on rounding, so the reference has no one gradient to compare with");
+  }
+}
+
 Pass run_pass(const Instance& instance, Stepper& stepper, const WireValues* incoming) {
   Pass pass{run_forward(instance.nodes(), instance.inputs(), stepper)};
   if (!instance.spec().has_gradients()) return pass;
   pass.incoming = incoming != nullptr ? *incoming : instance.incoming_gradients(pass.values);
+  check_incoming_fits(instance.spec(), pass);
   pass.gradients = run_backward(instance.nodes(), pass.values, pass.incoming,
                                 instance.wanted_gradients(), stepper);
   check_gradients_arrived(instance.spec(), pass);
@@ -265,6 +251,10 @@ std::vector<std::vector<double>> fused_allowances(const Oracle& source, const Pa
 std::shared_ptr<Expected> as_expected(const Tensor& values, const Tensor* tainted,
                                       const std::vector<double>* allowances) {
   auto expected = std::make_shared<Expected>(values.type());
+  // A NaN in place of a free element may change a count, and then any element may be another.
+  const auto is_tainted = [&](int64_t i) {
+    return tainted != nullptr && (tainted->shape() != values.shape() || std::isnan((*tainted)[i]));
+  };
   for (int64_t i = 0; i < values.size(); ++i) {
     if (!values.is_floating()) {
       expected->copy(i, values, i);
@@ -275,8 +265,7 @@ std::shared_ptr<Expected> as_expected(const Tensor& values, const Tensor* tainte
       continue;
     }
     expected->set(i, {values[i], allowances != nullptr ? (*allowances)[i] : 0, nullptr});
-    if (tainted != nullptr && std::isnan((*tainted)[i]) && !std::isnan(values[i]))
-      expected->waive(i, Waiver::propagated);
+    if (is_tainted(i) && !std::isnan(values[i])) expected->waive(i, Waiver::propagated);
   }
   return expected;
 }

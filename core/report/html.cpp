@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "core/report/escape.hpp"
+#include "core/report/model_text.hpp"
 #include "core/report/page.hpp"
 #include "core/report/page_data.hpp"
 #include "core/report/profile_html.hpp"
@@ -17,7 +18,7 @@ constexpr std::string_view report_template =
     ;
 
 // In this order, since they share one scope and the last starts the page.
-constexpr std::array<std::string_view, 8> report_scripts{
+constexpr std::array<std::string_view, 9> report_scripts{
 #include "dom.js.inc"
     ,
 #include "filters.js.inc"
@@ -31,6 +32,8 @@ constexpr std::array<std::string_view, 8> report_scripts{
 #include "overview.js.inc"
     ,
 #include "sweep.js.inc"
+    ,
+#include "layers.js.inc"
     ,
 #include "report.js.inc"
 };
@@ -125,6 +128,7 @@ void write_html(const Report& report, std::ostream& out) {
               {"plugins", slot_of(table_html(plugin_table(report.run.plugins)))},
               {"run", slot_of(table_html(run_table(report.run)))},
               {"sweeps", slot_of(sweeps_html(report.swept))},
+              {"model", slot_of(model_html(report))},
               {"times", slot_of(times_html(report))},
               {"data", [&](std::ostream& page) { write_page_data(report, page); }},
               {"script", slot_of(script)}},

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/report/escape.hpp"
+#include "core/report/model_text.hpp"
 #include "core/report/report.hpp"
 #include "core/report/sweeps.hpp"
 #include "core/report/text.hpp"
@@ -33,6 +34,9 @@ void write_markdown(const Report& report, std::ostream& out) {
   out << "# opconform\n\n**" << report.conclusion.headline << "**\n\n";
   for (const std::string& remark : profile_remarks(report.run))
     out << escape_markdown(remark) << "\n\n";
+  for (const std::string& remark : model_remarks(report)) out << escape_markdown(remark) << "\n\n";
+  if (report.run.model && !report.run.model->left_out.empty())
+    out << to_markdown(left_out_table(report.run.model->left_out)) << '\n';
   for (const ProbeAdvice& advice : probe_advice(report))
     out << escape_markdown(advice.sentence) << "\n\n    " << printable(advice.command) << "\n\n";
   for (const std::string& problem : report.conclusion.problems)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <limits>
 #include <map>
 
 #include "core/report/statement.hpp"
@@ -28,6 +29,20 @@ bool comes_first(const Result& a, const Result& b) {
                           std::tie(result.case_name, result.plugin, result.precision));
   };
   return key(a) < key(b);
+}
+
+Result without_evidence(const Result& result) {
+  return {.case_name = result.case_name,
+          .op = result.op,
+          .plugin = result.plugin,
+          .precision = result.precision,
+          .verdict = result.verdict,
+          .node_name = result.node_name,
+          .layer = result.layer,
+          .wrong_subgraph = result.wrong_subgraph,
+          .max_abs = result.max_abs,
+          .saved = result.saved,
+          .expected = result.expected};
 }
 
 /// The first few of any number of results.
@@ -107,6 +122,7 @@ Report::Report(std::filesystem::path report_folder)
     review.add(result);
     if (result.timing.median_ns > 0) timed.push_back(result);
     if (result.sweep) swept.push_back(result);
+    if (result.layer || !result.wrong_subgraph.empty()) layers.push_back(without_evidence(result));
     if (!needs_attention(result)) return;
     ++unlisted;
     if (is_new_finding(result)) {
@@ -117,6 +133,9 @@ Report::Report(std::filesystem::path report_folder)
   });
   std::ranges::sort(timed, comes_first);
   std::ranges::sort(swept, comes_first);
+  std::ranges::stable_sort(layers, {}, [](const Result& result) {
+    return result.layer ? result.layer->depth : std::numeric_limits<int64_t>::max();
+  });
   notices = review.notices(run);
   conclusion = conclude(run, tally);
   listed = others.take();

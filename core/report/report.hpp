@@ -36,6 +36,9 @@ struct Report {
   std::vector<Result> timed;
   /// The results of sweeps, by name.
   std::vector<Result> swept;
+  /// The results of a model's layers by depth, and then its wrong subgraphs, without their
+  /// evidence.
+  std::vector<Result> layers;
 };
 
 void write_junit(const Report& report, std::ostream& out);

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "core/report/escape.hpp"
+#include "core/report/model_text.hpp"
 #include "core/report/sweeps.hpp"
 #include "core/report/text.hpp"
 #include "core/report/timings.hpp"
@@ -163,6 +164,9 @@ void Terminal::finish(const Report& report) {
   if (const Table coverage = coverage_table(run, tally); coverage.size() > 1)
     text += to_text(coverage) + '\n';
   text += to_text(verdict_table(run, tally)) + '\n' + causes_text(report) + profiles_text(report);
+  if (run.model && !run.model->left_out.empty())
+    text += to_text(left_out_table(run.model->left_out)) + '\n';
+  for (const std::string& remark : model_remarks(report)) text += printable(remark) + '\n';
   text += coloured(has_colour_, colour, conclusion.headline) +
           fmt::format(" in {:.1f} s\n", run.seconds);
   print(stdout, text);

@@ -107,6 +107,22 @@ void fields(Keys& keys, SweepRecord& sweep) {
 }
 
 template <typename Keys>
+void fields(Keys& keys, LayerRecord& layer) {
+  keys.always("depth", layer.depth);
+  keys.always("largest", layer.largest);
+  keys.if_set("fp16_overflows", layer.fp16_overflows);
+}
+
+template <typename Keys>
+void fields(Keys& keys, ModelRecord& model) {
+  keys.always("path", model.path);
+  keys.always("node_count", model.node_count);
+  keys.always("left_out", model.left_out);
+  keys.if_set("must_be_complete", model.must_be_complete);
+  keys.if_set("notes", model.notes);
+}
+
+template <typename Keys>
 void fields(Keys& keys, Result& result) {
   keys.always("case", result.case_name);
   keys.always("op", result.op);
@@ -124,7 +140,9 @@ void fields(Keys& keys, Result& result) {
   keys.if_set("leniencies", result.leniencies);
   keys.if_set("convention", result.convention);
   keys.if_set("stage", result.stage);
-  keys.if_set("node", result.node);
+  keys.number_or_name("node", result.node, result.node_name);
+  keys.if_set("layer", result.layer);
+  keys.if_set("wrong_subgraph", result.wrong_subgraph);
   keys.if_set("shapes_checked", result.shapes_checked);
   keys.if_set("allowance_used", result.allowance_used);
   keys.if_set("max_ulp", result.max_ulp);
@@ -268,6 +286,7 @@ void fields(Keys& keys, RunRecord& record) {
   keys.if_set("shard", record.shard);
   keys.if_set("merged_shards", record.merged_shards);
   keys.if_set("lost_shards", record.lost_shards);
+  keys.if_set("model", record.model);
   keys.if_set("expectations", record.expectations);
 }
 
@@ -279,6 +298,10 @@ struct Writer {
   template <typename T>
   void if_set(const char* key, T& value) {
     if (is_set(value)) always(key, value);
+  }
+  void number_or_name(const char* key, std::optional<int64_t>& number, std::string& name) {
+    if_set(key, number);
+    if_set(key, name);
   }
 
   template <typename T>
@@ -332,6 +355,10 @@ struct Reader {
   template <typename T>
   void if_set(const char* key, T& value) {
     if (object.contains(key)) always(key, value);
+  }
+  void number_or_name(const char* key, std::optional<int64_t>& number, std::string& name) {
+    if (object.contains(key) && object.at(key).is_string()) return always(key, name);
+    if_set(key, number);
   }
 
   static void decode(const Json& json, double& value) {

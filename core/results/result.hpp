@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/results/coverage.hpp"
+#include "core/results/model_record.hpp"
 #include "core/results/sweep_record.hpp"
 
 namespace opconform {
@@ -74,7 +75,7 @@ struct ErrorSize {
 
 /// One thing that is wrong with one tensor.
 struct Fault {
-  /// values, unwritten, shape, dtype, lod, filler, out_of_bounds or input_changed
+  /// values, unwritten, shape, dtype, lod, filler, out_of_bounds, input_changed or distribution
   std::string kind;
   /// Such as "output 0 (Y)" or "gradient of input 1 (W)".
   std::string tensor;
@@ -171,6 +172,11 @@ struct Result {
   /// node.
   std::string stage;
   std::optional<int64_t> node;
+  /// For a node of a model: its name there, which takes the key of `node`.
+  std::string node_name;
+  std::optional<LayerRecord> layer;
+  /// For a model that is wrong only as a whole: the nodes of the smallest part that is wrong.
+  std::vector<std::string> wrong_subgraph;
   /// Whether the backend inferred every output's shape itself.
   bool shapes_checked = false;
   /// The largest error of an element, as a share of what it was allowed.

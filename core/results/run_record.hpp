@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/results/model_record.hpp"
 #include "core/results/profile_record.hpp"
 #include "core/results/symptom.hpp"
 
@@ -121,6 +122,8 @@ struct RunRecord {
   /// leave it incomplete.
   int merged_shards = 0;
   std::vector<int> lost_shards;
+  /// Set by `model`.
+  std::optional<ModelRecord> model;
 };
 
 }  // namespace opconform

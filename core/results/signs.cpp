@@ -46,7 +46,7 @@ constexpr std::array<SignRow, sign_count> sign_rows{{
 
 using EventRow = std::pair<std::string_view, std::string_view>;
 
-constexpr std::array<EventRow, 7> events_by_kind{{
+constexpr std::array<EventRow, 8> events_by_kind{{
     {"unwritten", "leaves elements unwritten"},
     {"shape", "gives a wrong shape"},
     {"dtype", "gives a wrong dtype"},
@@ -54,6 +54,7 @@ constexpr std::array<EventRow, 7> events_by_kind{{
     {"filler", "leaves filler lanes that are not zero"},
     {"out_of_bounds", "writes out of bounds"},
     {"input_changed", "changes an input"},
+    {"distribution", "draws from a wrong distribution"},
 }};
 
 constexpr std::array<EventRow, 4> events_by_clue{{

@@ -157,6 +157,8 @@ Conclusion conclude(const RunRecord& run, const Tally& tally) {
                     "--resume tries them again",
                     too_large));
   }
+  if (run.model && run.model->must_be_complete && !run.model->left_out.empty())
+    problems.emplace_back("nodes of the model were left out, which --complete forbids");
   for (const PluginRecord& plugin : run.plugins) {
     if (auto problem = plugin_problem(plugin, tally, is_part || run.stopped_early))
       problems.push_back(std::move(*problem));

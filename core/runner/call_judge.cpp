@@ -78,6 +78,9 @@ Judgement CallJudge::verify_call(Call call, const Operands& got,
                                  const std::vector<std::string>& labels) const {
   const Standard standard{
       .strict = strict_, .arithmetic = call.arithmetic, .open_conventions = open_conventions_};
+  if (incoming_ == nullptr && call.op->follows_backend) call.given_outputs = got;
+  if (call.op->has_data_shapes())
+    return verify_each_reading(std::move(call), got, labels, standard);
   std::vector<ExpectationPtr> answers{expect_(call)};
   Comparison comparison = pair_up(*answers.front(), got, labels);
   if (is_sweep_) comparison.set_swept(call_.input(0));
@@ -89,6 +92,22 @@ Judgement CallJudge::verify_call(Call call, const Operands& got,
     }
   }
   return verify(comparison, standard);
+}
+
+// Readings may differ in a count, so one of them must be right as a whole.
+Judgement CallJudge::verify_each_reading(Call call, const Operands& got,
+                                         const std::vector<std::string>& labels,
+                                         const Standard& standard) const {
+  Judgement usual = verify(pair_up(*expect_(call), got, labels), standard);
+  if (usual.faults.empty()) return usual;
+  for (const Reading& reading : other_readings(call, incoming_)) {
+    call.arithmetic.reading = reading;
+    Standard as_read = standard;
+    as_read.arithmetic.reading = reading;
+    Judgement other = verify(pair_up(*expect_(call), got, labels), as_read);
+    if (other.faults.empty()) return other;
+  }
+  return usual;
 }
 
 }  // namespace opconform

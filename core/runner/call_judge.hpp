@@ -27,6 +27,9 @@ class CallJudge {
   Judgement judge_and_explain(const Operands& got, const std::vector<std::string>& labels) const;
 
  private:
+  Judgement verify_each_reading(Call call, const Operands& got,
+                                const std::vector<std::string>& labels,
+                                const Standard& standard) const;
   Judgement judge_leniently(const Arithmetic& arithmetic, const Operands& got,
                             const std::vector<std::string>& labels) const;
   Judgement verify_call(Call call, const Operands& got,

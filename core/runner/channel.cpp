@@ -32,7 +32,7 @@ std::variant<wire::Reply, Halt> Channel::execute(const Step& step) {
     return Halt{is_declined ? Verdict::unsupported : Verdict::error,
                 reply.reason + (when.empty() ? "" : "; " + when)};
   }
-  if (reply.runs.empty()) return reply;
+  if (reply.runs.empty() || step.is_random) return reply;
   for (const Bytes& bytes : reply.runs.front().outputs)
     digest_ = hash_bytes({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, digest_);
   return reply;

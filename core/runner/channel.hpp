@@ -31,7 +31,7 @@ class Channel {
 
   const wire::PluginInfo& plugin() const { return plugin_; }
   Seconds waited() const { return time_limit_ - time_left_; }
-  /// Of every byte that the backend has given.
+  /// Of every byte that the backend has given, but for those of random calls.
   uint64_t digest() const { return digest_; }
 
  private:

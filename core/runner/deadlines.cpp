@@ -13,9 +13,8 @@ constexpr Seconds time_per_element{1e-5};
 // A hang costs the worker, and the next one may have to compile again, on a busier machine.
 constexpr double delay_margin = 10;
 
-Seconds time_for_size(const Trial& trial) {
-  return static_cast<double>(trial.element_count()) * time_per_element;
-}
+Seconds time_for_size(int64_t elements) { return static_cast<double>(elements) * time_per_element; }
+Seconds time_for_size(const Trial& trial) { return time_for_size(trial.element_count()); }
 
 Seconds in_whole_seconds(Seconds time) { return std::chrono::round<std::chrono::seconds>(time); }
 
@@ -33,8 +32,13 @@ bool would_hang_be_known(const HangWatch::IsKnown& is_known) {
 }  // namespace
 
 Seconds full_deadline(const Trial& trial, const RunSettings& settings) {
+  return full_deadline(trial.element_count(), settings);
+}
+
+Seconds full_deadline(int64_t element_count, const RunSettings& settings) {
   if (!settings.scales_timeout) return settings.timeout;
-  return std::max(settings.timeout, in_whole_seconds(shortest_deadline + time_for_size(trial)));
+  return std::max(settings.timeout,
+                  in_whole_seconds(shortest_deadline + time_for_size(element_count)));
 }
 
 bool has_hung(const Result& result) {

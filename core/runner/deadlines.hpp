@@ -13,6 +13,8 @@ namespace opconform {
 
 /// What a trial gets where nothing suggests a hang.
 Seconds full_deadline(const Trial& trial, const RunSettings& settings);
+/// The same, for calls whose operands have that many elements in all.
+Seconds full_deadline(int64_t element_count, const RunSettings& settings);
 
 struct Deadlines {
   Seconds first{};

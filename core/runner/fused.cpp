@@ -99,6 +99,14 @@ Judgement judge_run(const FusedRun& run) {
 }  // namespace
 
 Stage run_fused(Trial& trial, Channel& channel, const Profile& profile, const WireValues* stepped) {
+  // The types of the inner tensors would give a count away, and a draw that is not seen leaves
+  // nothing to compare with.
+  if (trial.has_data_shapes() || trial.is_random()) {
+    return {.name = "fused",
+            .halt = Halt{Verdict::unsupported,
+                         "a graph with a random node, or a shape that depends on data, is only run "
+                         "node by node"}};
+  }
   const GraphStep graph(trial);
   const std::variant<wire::Reply, Halt> answer = channel.send(graph.step());
   if (const auto* halt = std::get_if<Halt>(&answer)) return {.name = "fused", .halt = *halt};
@@ -107,8 +115,7 @@ Stage run_fused(Trial& trial, Channel& channel, const Profile& profile, const Wi
   Stage stage{
       .name = "fused", .judgement = judge_raw(graph.step(), reply), .shapes_checked = false};
   for (size_t i = 0; i < reply.runs.size() && !stage.has_stopped(); ++i) {
-    const FusedRun run{trial, graph, profile, stepped,
-                       unpack_outputs(graph.step(), reply.runs[i].outputs)};
+    const FusedRun run{trial, graph, profile, stepped, unpack_outputs(reply.runs[i])};
     stage.got.values = graph.on_wires(run.got);
     stage.judgement.merge(judge_run(run));
   }

@@ -32,6 +32,7 @@ class Journal {
   void set_plugins(const std::vector<PluginRecord>& plugins);
   /// For cases that no plan knew of.
   void set_cases(int64_t count, uint64_t hash);
+  void set_model(ModelRecord model) { record_.model = std::move(model); }
 
   /// Whether the run that is resumed has given it.
   bool has(const Result& result) const;

@@ -40,6 +40,8 @@ struct Plan {
   std::optional<uint64_t> data_hash;
   /// One result for each file or entry that cannot be read, and each repeated name.
   std::vector<Result> invalid;
+  /// The cases are a model's nodes, and are in no file.
+  bool is_of_model = false;
 };
 
 /// Throws std::runtime_error if a path does not exist.

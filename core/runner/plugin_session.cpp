@@ -1,5 +1,6 @@
 #include "core/runner/plugin_session.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include <fmt/core.h>
@@ -28,6 +29,11 @@ Result as_flaky(Result first, Result other, int run) {
   return flaky;
 }
 
+Verdict note_run(Result& result, const char* how, const Result& again) {
+  result.runs.push_back({how, again.verdict, again.message == result.message ? "" : again.message});
+  return again.verdict;
+}
+
 bool is_same_case(const std::optional<PlannedCase>& a, const PlannedCase& b) {
   return a && a->entry == b.entry && a->combination == b.combination;
 }
@@ -53,13 +59,26 @@ const wire::PluginInfo& PluginSession::start() {
 }
 
 Examined PluginSession::examine_once(Trial& trial, Seconds time_limit) {
+  Examined examined = examine_with([&](Backend& backend, const wire::PluginInfo& plugin) {
+    Examined answered;
+    within_host_limits(subject_at(trial.spec().name, trial.instance().precision()), [&] {
+      answered = opconform::examine(trial, backend, plugin, time_limit, profile_);
+    });
+    return answered;
+  });
+  Result& result = examined.result;
+  if (result.interruptions.size() == most_interruptions && trial.spec().has_gradients()) {
+    result.has_gradients = true;
+    result.forward = result.backward = result.verdict;
+  }
+  return examined;
+}
+
+Examined PluginSession::examine_with(const Examination& examination) {
   std::vector<std::string> interruptions;
   while (interruptions.size() < most_interruptions) {
     try {
-      Examined examined;
-      within_host_limits(subject_at(trial.spec().name, trial.instance().precision()), [&] {
-        examined = opconform::examine(trial, backend_, start(), time_limit, profile_);
-      });
+      Examined examined = examination(backend_, start());
       needs_reset_ = examined.result.verdict == Verdict::timeout ||
                      examined.result.backward == Verdict::timeout;
       examined.result.interruptions = std::move(interruptions);
@@ -69,9 +88,9 @@ Examined PluginSession::examine_once(Trial& trial, Seconds time_limit) {
       needs_reset_ = true;
     }
   }
-  Result result = unanswered(trial, Verdict::error,
-                             fmt::format("each of {} tries of this case ended alike: {}",
-                                         interruptions.size(), interruptions.back()));
+  Result result{.verdict = Verdict::error,
+                .message = fmt::format("each of {} tries of this case ended alike: {}",
+                                       interruptions.size(), interruptions.back())};
   result.log = backend_.take_log();
   result.interruptions = std::move(interruptions);
   start();  // If it does not come back this time, the case is not to blame.
@@ -91,7 +110,8 @@ Examined PluginSession::examine(Trial& trial, Seconds time_limit) {
 }
 
 Examined PluginSession::examine_and_confirm(Trial& trial, const PlannedCase& planned,
-                                            const Deadlines& deadlines) {
+                                            const Deadlines& deadlines,
+                                            const HangWatch::IsKnown& is_known) {
   if (const std::optional<PlannedCase> skipped = std::exchange(passed_over_, {})) {
     if (rehearse(*skipped)) note_case(*skipped);
   }
@@ -102,7 +122,8 @@ Examined PluginSession::examine_and_confirm(Trial& trial, const PlannedCase& pla
       result.verdict == Verdict::flaky || result.interruptions.size() == most_interruptions;
   if (!settings_.reruns || !is_finding(result.verdict) || is_settled) return examined;
   try {
-    confirm(result, trial, planned, has_hung(result) ? deadlines.after_hang : deadlines.full);
+    confirm(examined, trial, planned, has_hung(result) ? deadlines.after_hang : deadlines.full,
+            is_known(result));
   } catch (const PluginLost& lost) {
     result.message += fmt::format("; it could not be run again, as {}", lost.what());
   } catch (const HostLimitReached& limit) {
@@ -111,20 +132,32 @@ Examined PluginSession::examine_and_confirm(Trial& trial, const PlannedCase& pla
   return examined;
 }
 
-void PluginSession::confirm(Result& result, Trial& trial, const PlannedCase& planned,
-                            Seconds time_limit) {
+void PluginSession::confirm(Examined& first, Trial& trial, const PlannedCase& planned,
+                            Seconds time_limit, bool is_known) {
+  Result& result = first.result;
   result.runs = {{"first", result.verdict}};
-  const auto note = [&](const char* how, const Result& again) {
-    result.runs.push_back(
-        {how, again.verdict, again.message == result.message ? "" : again.message});
-    return again.verdict;
-  };
+  const std::string kind = kind_of_finding(trial, result);
+  if (backend_.has_worker() && !fresh_workers_.is_worthwhile(kind, is_known)) {
+    const Result again = examine(trial, time_limit).result;
+    note_run(result, "again", again);
+    if (again.verdict == result.verdict && again.message == result.message) return;
+  }
+  const Clock::time_point began = Clock::now();
   replace_worker();
-  const Verdict alone = note("alone", examine(trial, time_limit).result);
-  if (alone == result.verdict) return;
+  start();
+  const Seconds starting = Clock::now() - began;
+  const Examined alone = examine(trial, time_limit);
+  const bool came_back = note_run(result, "alone", alone.result) == result.verdict;
+  // A plugin may put off its imports or its compiling until the first call.
+  fresh_workers_.learn(kind, came_back, starting + std::max(alone.waited - first.waited, {}));
+  if (!came_back) find_cause(result, alone.result.verdict, trial, planned, time_limit);
+}
+
+void PluginSession::find_cause(Result& result, Verdict alone, Trial& trial,
+                               const PlannedCase& planned, Seconds time_limit) {
   const std::optional<Result> after =
       is_finding(alone) ? std::nullopt : examine_after_predecessor(trial, planned, time_limit);
-  if (after && is_finding(note("after", *after))) {
+  if (after && is_finding(note_run(result, "after", *after))) {
     const PlannedCase& predecessor = before_latest_.value_or(planned);
     result.after = {predecessor.outline().name, predecessor.file};
     overrule(result, Verdict::fail);
@@ -168,6 +201,12 @@ void PluginSession::replace_worker() try {
     crash_in_close_ = std::move(finding);
 } catch (const Interruption&) {
   needs_reset_ = true;
+}
+
+void PluginSession::discard_worker() {
+  std::optional<Result> earlier = crash_in_close_;
+  replace_worker();
+  crash_in_close_ = std::move(earlier);
 }
 
 std::vector<Result> PluginSession::close() {

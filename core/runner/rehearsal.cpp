@@ -21,6 +21,13 @@ TensorPtr with_other_data(const Tensor& tensor) {
   return share(std::move(other));
 }
 
+TensorPtr all_equal_to(const TensorType& type, int value) {
+  Tensor tensor(type);
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    tensor.is_floating() ? tensor.set(i, value) : tensor.set_integer(i, value);
+  return share(std::move(tensor));
+}
+
 bool is_rehearsable(const TensorType& type) {
   return !shape_problem(type.shape) && byte_size(type) <= 4 * most_rehearsed_bytes;
 }
@@ -59,6 +66,7 @@ class Rehearser {
       }
       return operands_of(backward_step(oracle_.instance(), node_, &call_, other));
     }
+    if (const std::optional<Call> other = with_other_count()) return rehearsal_of(*other);
     for (const bool integers_too : {true, false}) {
       Operands inputs = call_.inputs;
       for (size_t i = 0; i < inputs.size(); ++i) {
@@ -67,7 +75,7 @@ class Rehearser {
         }
       }
       const std::optional<Call> other = checked(inputs);
-      if (other && other->output_types == call_.output_types) return rehearsal_of(*other);
+      if (other && output_rooms(*other) == output_rooms(call_)) return rehearsal_of(*other);
     }
     return std::nullopt;
   }
@@ -88,6 +96,20 @@ class Rehearser {
  private:
   bool is_free(size_t i) const { return call_.has_input(i) && !request_.inputs[i]->shows_values; }
 
+  // The same values in another order would leave every count as it is.
+  std::optional<Call> with_other_count() const {
+    if (!call_.op->has_data_shapes()) return std::nullopt;
+    for (const int value : {1, 0}) {
+      Operands inputs = call_.inputs;
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        if (is_free(i)) inputs[i] = all_equal_to(inputs[i]->type(), value);
+      }
+      std::optional<Call> other = checked(inputs);
+      if (other && other->output_types != call_.output_types) return other;
+    }
+    return std::nullopt;
+  }
+
   Operands resized(int64_t axis, int64_t extent, bool others_follow) const {
     Operands inputs = call_.inputs;
     for (size_t i = 0; i < (others_follow ? inputs.size() : 1); ++i) {
@@ -103,7 +125,7 @@ class Rehearser {
     const auto is_alike = [](const TensorType& a, const TensorType& b) {
       return a.shape.size() == b.shape.size() && is_rehearsable(a);
     };
-    return std::ranges::equal(other.output_types, call_.output_types, is_alike);
+    return std::ranges::equal(output_rooms(other), call_.output_types, is_alike);
   }
 
   std::optional<Call> checked(const Operands& inputs) const try {

@@ -23,6 +23,14 @@ PluginState state_of(wire::OpenStatus status) {
   return states.at(static_cast<size_t>(status));
 }
 
+// A write out of bounds that crashes on one run may only damage the heap on the next. The worker
+// would then die in a later case, which is not to blame.
+bool may_have_spoilt_worker(const Result& result, const HangWatch::IsKnown& is_known) {
+  return result.verdict != Verdict::unsupported &&
+         (is_known({.verdict = Verdict::crash, .stage = "forward"}) ||
+          is_known({.verdict = Verdict::crash, .stage = "backward"}));
+}
+
 std::vector<ProfileFile> profile_parts(const PluginChoice& choice, const wire::PluginInfo& info) {
   std::vector<ProfileFile> parts;
   if (Profile declared = declared_profile(info); !declared.rules.empty())
@@ -150,18 +158,17 @@ class Runner::CaseRun {
     const auto is_known = [&](const Result& result) {
       return hooks_.is_known(identified(result, plugin, trial.instance().precision()));
     };
-    return hangs.examine(trial, is_known, [&](const Deadlines& deadlines) {
-      return sessions_[plugin].examine_and_confirm(trial, planned_, deadlines);
+    Examined examined = hangs.examine(trial, is_known, [&](const Deadlines& deadlines) {
+      return sessions_[plugin].examine_and_confirm(trial, planned_, deadlines, is_known);
     });
+    if (may_have_spoilt_worker(examined.result, is_known)) sessions_[plugin].discard_worker();
+    return examined;
   } catch (const ReferenceTimedOut& limit) {
     return Examined{overdue_.emplace(refusal(limit))};
   } catch (const HostLimitReached& limit) {
     return Examined{refusal(limit)};
   } catch (const PluginLost& lost) {
-    const std::scoped_lock lock(runner_.mutex_);
-    runner_.lost_.emplace(
-        plugin, fmt::format("plugin {} was lost at the case {}: {}", runner_.records_[plugin].label,
-                            identity_.case_name, lost.what()));
+    runner_.note_loss(plugin, identity_.case_name, lost);
     return std::nullopt;
   }
 
@@ -277,6 +284,17 @@ std::vector<Result> Runner::close_plugin(size_t plugin) {
     }
   }
   return findings;
+}
+
+void Runner::note_loss(size_t plugin, const std::string& case_name, const PluginLost& lost) {
+  const std::scoped_lock lock(mutex_);
+  lost_.emplace(plugin, fmt::format("plugin {} was lost at the case {}: {}", records_[plugin].label,
+                                    case_name, lost.what()));
+}
+
+bool Runner::is_lost(size_t plugin) {
+  const std::scoped_lock lock(mutex_);
+  return lost_.contains(plugin);
 }
 
 std::vector<std::string> Runner::losses() const {

@@ -62,6 +62,13 @@ class Runner {
   Examined examine(int job, size_t plugin, Trial& trial, Seconds time_limit);
   /// The same, with the deadline that a run would give it. No op is given up.
   Examined examine(int job, size_t plugin, Trial& trial);
+  /// For work that is no trial, on a plugin that is ready. Throws PluginLost.
+  Examined examine_with(int job, size_t plugin, const Examination& examination) {
+    return sessions_[job][plugin].examine_with(examination);
+  }
+  /// Whoever catches PluginLost tells it here.
+  void note_loss(size_t plugin, const std::string& case_name, const PluginLost& lost);
+  bool is_lost(size_t plugin);
 
  private:
   class CaseRun;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/cases/labels.hpp"
+#include "core/ops/evaluate.hpp"
 #include "core/tensor/slots.hpp"
 #include "core/verify/raw_checks.hpp"
 #include "core/verify/verify.hpp"
@@ -27,6 +28,7 @@ Step step_with_inputs(const Instance& instance, size_t index, const Call* call,
   Step step{{.op = node.op,
              .revision = call != nullptr ? call->revision : 1,
              .attributes = call != nullptr ? call->attributes : node.attributes}};
+  step.is_random = call != nullptr && call->is_random();
   const Operands& inputs = call != nullptr ? call->inputs : given;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::optional<Wire> wire = inputs[i] ? node.inputs[i] : std::nullopt;
@@ -56,13 +58,19 @@ Fault damage_fault(const Step& step, const wire::Damage& damage) {
   return {"out_of_bounds", label, fmt::format("write out of bounds, {}: {}", side, where)};
 }
 
+const TensorType& right_type(const Step& step, size_t i) {
+  return step.request.finds_shapes ? step.right_types[i] : *step.request.outputs[i];
+}
+
+// A shape that was found and fits its room is judged with the values, as more than one may be
+// right.
 std::optional<Fault> output_fault(const Step& step, const wire::Reply& reply, size_t i) {
-  const TensorType& type = *step.request.outputs[i];
   const std::string& label = step.output_labels[i];
-  if (reply.runs.empty()) return check_type(type, *reply.inferred[i], label);
+  if (reply.runs.empty()) return check_type(right_type(step, i), *reply.inferred[i], label);
+  const TensorType& type = *reply.runs.front().types[i];
   std::optional<Fault> fault;
   for (const wire::Run& run : reply.runs) {
-    if (!fault && run.attempt.kind == wire::Attempt::Kind::repeated) {
+    if (!fault && run.attempt.kind == wire::Attempt::Kind::repeated && run.types[i] == type) {
       fault = check_written(type, {reply.runs.front().outputs[i], poisons_of(type.dtype)[0]},
                             {run.outputs[i], poisons_of(type.dtype)[1]}, label);
     }
@@ -84,9 +92,12 @@ Step forward_step(const Instance& instance, size_t node, const Call* call, const
     }
     return step;
   }
+  const std::vector<TensorType> rooms = output_rooms(*call);
   for (size_t i = 0; i < call->wanted_outputs.size(); ++i) {
-    add_output(step, call->wants_output(i) ? &call->output_types[i] : nullptr, label());
+    add_output(step, call->wants_output(i) ? &rooms[i] : nullptr, label());
   }
+  step.request.finds_shapes = call->op->has_data_shapes();
+  if (step.request.finds_shapes) step.right_types = call->output_types;
   step.checks_filler = call->op->converts_layout;
   return step;
 }
@@ -120,8 +131,8 @@ Judgement judge_raw(const Step& step, const wire::Reply& reply) {
   }
   Judgement judgement{std::move(faults)};
   for (size_t i = 0; !judgement.faults.empty() && i < step.request.outputs.size(); ++i) {
-    if (const auto& type = step.request.outputs[i])
-      judgement.tensors.push_back(unreached(step.output_labels[i], *type));
+    if (step.request.outputs[i])
+      judgement.tensors.push_back(unreached(step.output_labels[i], right_type(step, i)));
   }
   if (!reply.damage.empty()) judgement.explain(circumstances(step, reply.last_attempt));
   return judgement;
@@ -143,10 +154,10 @@ std::string circumstances(const Step& step, const wire::Attempt& attempt) {
   }
 }
 
-Operands unpack_outputs(const Step& step, const std::vector<Bytes>& run) {
-  Operands outputs(run.size());
-  for (size_t i = 0; i < run.size(); ++i) {
-    if (const auto& type = step.request.outputs[i]) outputs[i] = share(unpack(*type, run[i]));
+Operands unpack_outputs(const wire::Run& run) {
+  Operands outputs(run.outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (const auto& type = run.types[i]) outputs[i] = share(unpack(*type, run.outputs[i]));
   }
   return outputs;
 }

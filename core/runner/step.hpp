@@ -17,6 +17,10 @@ struct Step {
   std::vector<std::string> output_labels;
   /// Whether the filler lanes of the outputs must be zero.
   bool checks_filler = false;
+  /// If the backend finds the shapes: the types that the reference finds. They are never sent.
+  std::vector<TensorType> right_types;
+  /// Whether each run may rightly give other results.
+  bool is_random = false;
 };
 
 /// `call` is the node's checked call, or null for a vendor's op.
@@ -31,6 +35,6 @@ Judgement judge_raw(const Step& step, const wire::Reply& reply);
 /// What set a run apart from the first, as the diagnosis of a fault in it. Empty for the first.
 std::string circumstances(const Step& step, const wire::Attempt& attempt);
 
-Operands unpack_outputs(const Step& step, const std::vector<Bytes>& run);
+Operands unpack_outputs(const wire::Run& run);
 
 }  // namespace opconform

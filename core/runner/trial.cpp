@@ -95,10 +95,23 @@ Trial::Trial(const Case& spec, Precision precision, uint64_t seed)
   Pass pass = reference_pass(oracle_, spec.is_graph ? Handover::rounded : Handover::types_only);
   incoming_ = std::move(pass.incoming);
   element_count_ = elements_on_wires(pass.values) * (spec.has_gradients() ? 2 : 1);
+  for (size_t i = 0; i < instance_.nodes().size() && !is_random_; ++i) {
+    const Node& node = instance_.nodes()[i];
+    is_random_ = node.definition != nullptr && node.definition->is_random != nullptr &&
+                 oracle_.call(i, pass.values.inputs_of(node)).is_random();
+  }
+}
+
+bool Trial::has_data_shapes() const {
+  return std::ranges::any_of(instance_.nodes(), [](const Node& node) {
+    return node.definition != nullptr && node.definition->has_data_shapes();
+  });
 }
 
 void Trial::check_typed_values() {
   if (!has_typed_values(spec())) return;
+  if (is_random_)
+    spec().place.fail("its results are random, so they cannot be typed; leave them out");
   Suspects suspects(spec(), finals());
   if (suspects.clear(finals())) return;
   if (spec().is_graph && suspects.clear(reference_finals(oracle_, &incoming_, true))) return;
@@ -116,6 +129,10 @@ void Trial::check_typed_values() {
 
 void Trial::check_rule_is_fair() {
   if (instance_.tolerance().is_derived()) return;
+  if (is_random_) {
+    spec().tolerance_place.fail(
+        R"(random results are judged by their distribution; leave "tolerance" out)");
+  }
   Pass perfect = reference_pass(oracle_, Handover::rounded, &incoming_);
   for (const Final& final : finals()) {
     if (spec().has_vendor_op() && !final.wire.node)

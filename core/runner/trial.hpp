@@ -27,6 +27,10 @@ class Trial {
   const Instance& instance() const { return instance_; }
   /// Of the inputs and of every node's outputs, and twice that with gradients.
   int64_t element_count() const { return element_count_; }
+  /// Whether some node draws at random, so that the reference's values are only one sample.
+  bool is_random() const { return is_random_; }
+  /// Whether the shape of some node's output depends on data.
+  bool has_data_shapes() const;
   Oracle& oracle() { return oracle_; }
   const WireValues& incoming_gradients() const { return incoming_; }
 
@@ -49,6 +53,7 @@ class Trial {
   Oracle oracle_;
   WireValues incoming_;
   int64_t element_count_ = 0;
+  bool is_random_ = false;
   std::vector<Final> finals_;
 };
 

@@ -58,9 +58,9 @@ NodeOutcome with_runs_judged(NodeOutcome outcome, const CallJudge& judge, const 
                              const std::vector<wire::Run>& runs) {
   Judgement& judgement = outcome.judgement;
   judgement = judge.judge_and_explain(outcome.got, step.output_labels);
-  judgement.explain(first_run_note(runs));
+  if (!step.is_random) judgement.explain(first_run_note(runs));
   for (const wire::Run& run : std::span(runs).subspan(1)) {
-    Operands got = unpack_outputs(step, run.outputs);
+    Operands got = unpack_outputs(run);
     Judgement later = judge.judge_and_explain(got, step.output_labels);
     later.explain(circumstances(step, run.attempt));
     if (judgement.faults.empty() && !later.faults.empty()) outcome.got = std::move(got);
@@ -76,7 +76,7 @@ NodeOutcome read_reply(const Step& step, const wire::Reply& reply, size_t follow
                       .run_count = reply.runs.size()};
   if (reply.runs.empty() || !reply.damage.empty()) return outcome;
   const wire::Run& followed = reply.runs[std::min(followed_run, reply.runs.size() - 1)];
-  outcome.got = unpack_outputs(step, followed.outputs);
+  outcome.got = unpack_outputs(followed);
   outcome.circumstances = circumstances(step, followed.attempt);
   return outcome;
 }
@@ -129,6 +129,7 @@ NodeOutcome run_node(const WalkSetup& setup, size_t node, const Operands& inputs
                                error.what() + (stray ? "; " + stray->note() : "");
     return {.halt = Halt{stray ? Verdict::fail : Verdict::inconclusive, reason}};
   }
+  if (backward != nullptr && call.op->follows_backend) call.given_outputs = backward->outputs;
   return run_call(setup, node, &call, inputs, backward);
 }
 
@@ -208,11 +209,14 @@ Stage walk_forward(Trial& trial, Channel& channel, const Profile& profile) {
 }
 
 Stage walk_backward(Trial& trial, Channel& channel, const Profile& profile, const Stage& forward) {
+  // A count that rounding has rightly changed leaves the incoming gradients without a use.
+  const bool is_unusable =
+      forward.has_stopped() || forward.got.values.first_unlike(trial.incoming_gradients());
   const WireValues values =
-      forward.has_stopped()
+      is_unusable
           ? reference_pass(trial.oracle(), Handover::rounded, &trial.incoming_gradients()).values
           : forward.got.values;
-  const std::optional<Stray> stray = forward.has_stopped() ? std::nullopt : forward.stray;
+  const std::optional<Stray> stray = is_unusable ? std::nullopt : forward.stray;
   return follow_each_run(
       {trial, channel, profile, trial.has_rule_under(profile, Direction::backward)},
       [&](const WalkSetup& setup) { return backward_once(setup, values, stray); });

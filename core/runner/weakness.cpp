@@ -220,6 +220,8 @@ std::optional<Weakness> too_little_checked(Trial& trial, const Pass& perfect) {
     run_backward(instance.nodes(), values, trial.incoming_gradients(), instance.wanted_gradients(),
                  backend);
   }
+  if (trial.is_random())
+    return unless_conclusive(backend.judgement(), spec.place, "draw more elements");
   return unless_conclusive(backend.judgement(), spec.place,
                            "choose data for which the op is defined, and on which its steps "
                            "neither cancel nor overflow");

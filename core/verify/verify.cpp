@@ -5,10 +5,13 @@
 #include <limits>
 #include <vector>
 
+#include <fmt/core.h>
+
 #include "core/results/symptom.hpp"
 #include "core/verify/balances.hpp"
 #include "core/verify/conventions.hpp"
 #include "core/verify/diagnosis.hpp"
+#include "core/verify/distribution.hpp"
 #include "core/verify/error_map.hpp"
 #include "core/verify/error_statistics.hpp"
 #include "core/verify/evidence.hpp"
@@ -167,11 +170,25 @@ Judgement verify_elements(const TensorPair& pair, const Standard& standard) {
   return judgement;
 }
 
+// Other wrong shapes have been reported before any values were looked at.
+std::vector<std::string> diagnose_count(const Shape& expected, const Shape& got) {
+  if (expected.size() != got.size() || expected == got) return {};
+  const auto [right, found] = std::ranges::mismatch(expected, got);
+  return {fmt::format("a wrong count: it found {}, where the data has {}", *found, *right)};
+}
+
 Judgement verify_tensor(const TensorPair& pair, const Standard& standard) {
   const TensorType& type = pair.expected->values().type();
-  if (std::optional<Fault> fault = check_type(type, pair.got->type(), pair.label))
+  if (std::optional<Fault> fault = check_type(type, pair.got->type(), pair.label)) {
+    fault->diagnosis = diagnose_count(type.shape, pair.got->shape());
     return {{std::move(*fault)}, {unreached(pair.label, type)}};
-  return verify_elements(pair, standard);
+  }
+  const Distribution* law = pair.expected->distribution();
+  if (law == nullptr) return verify_elements(pair, standard);
+  Judgement judgement;
+  if (law->kind == Distribution::Kind::zero_or_not) judgement = verify_elements(pair, standard);
+  if (judgement.faults.empty()) judgement.merge(verify_distribution(pair));
+  return judgement;
 }
 
 Judgement verify_all(const Comparison& comparison, const Standard& standard) {

@@ -20,6 +20,8 @@ std::optional<std::string> undeclared_need(const wire::PluginInfo& plugin,
                                            const wire::Request& request) {
   std::optional<std::string> need;
   if (request.is_backward && (plugin.features & OC_FEATURE_GRADIENTS) == 0) need = "gradients";
+  if (request.finds_shapes && !plugin.finds_shapes)
+    need = "the extension " OC_DATA_SHAPE_EXTENSION ", for shapes that depend on data";
   for (const auto& input : request.inputs) {
     if (input && !need) need = undeclared_type(plugin, input->type);
   }

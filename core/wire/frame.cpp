@@ -27,7 +27,9 @@ std::span<std::byte> FrameReader::room() {
   // The buffer grows with what arrives, so that a corrupt length cannot exhaust memory.
   constexpr size_t first_size = size_t{1} << 24U;
   if (payload_size_ && filled_ == bytes_.size()) {
-    bytes_.resize(std::min<uint64_t>(*payload_size_, std::max(first_size, 4 * filled_)));
+    const auto size = std::min<uint64_t>(*payload_size_, std::max(first_size, 4 * filled_));
+    bytes_.reserve(size);  // It frees the old buffer before the new one's pages are touched.
+    bytes_.resize(size);
   }
   return std::span(bytes_).subspan(filled_);
 }

@@ -1,5 +1,6 @@
 #include "core/wire/messages.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <type_traits>
 
@@ -18,18 +19,18 @@ auto members(Accuracy& m) { return std::tie(m.storage, m.compute_type, m.flags);
 auto members(Library& m) { return std::tie(m.name, m.hash); }
 auto members(PluginInfo& m) {
   return std::tie(m.status, m.reason, m.name, m.version, m.device, m.dtypes, m.layouts, m.features,
-                  m.has_device_memory, m.reshapes, m.fuses, m.hash, m.accuracy, m.used_options,
-                  m.libraries, m.machine);
+                  m.has_device_memory, m.reshapes, m.fuses, m.finds_shapes, m.hash, m.accuracy,
+                  m.used_options, m.libraries, m.machine);
 }
 auto members(TensorType& m) { return std::tie(m.dtype, m.shape, m.lod, m.layout); }
 auto members(Input& m) { return std::tie(m.type, m.bytes, m.shows_values); }
 auto members(Rehearsal& m) { return std::tie(m.inputs, m.outputs); }
 auto members(Attempt& m) { return std::tie(m.kind, m.output, m.input); }
-auto members(Run& m) { return std::tie(m.attempt, m.outputs); }
+auto members(Run& m) { return std::tie(m.attempt, m.outputs, m.types); }
 auto members(GraphNode& m) { return std::tie(m.op, m.revision, m.attributes, m.inputs, m.outputs); }
 auto members(Request& m) {
   return std::tie(m.op, m.revision, m.is_backward, m.attributes, m.inputs, m.outputs, m.other_data,
-                  m.other_shapes, m.timed_runs, m.nodes, m.inner_tensors);
+                  m.other_shapes, m.timed_runs, m.nodes, m.inner_tensors, m.finds_shapes);
 }
 auto members(Damage& m) {
   return std::tie(m.is_output, m.operand, m.where, m.first_byte, m.last_byte);
@@ -105,6 +106,8 @@ class Writer {
   }
   void append(const void* data, size_t size) {
     const size_t end = bytes_.size();
+    // With room for the fields after it, so that a large tensor is not copied once more.
+    if (end + size > bytes_.capacity()) bytes_.reserve(std::max(2 * end, end + size + size / 8));
     bytes_.resize(end + size);
     if (size > 0) std::memcpy(&bytes_[end], data, size);
   }
@@ -194,6 +197,13 @@ class Reader {
 };
 
 }  // namespace
+
+bool fits_room(const std::optional<TensorType>& found, const std::optional<TensorType>& room) {
+  if (!found || !room) return found.has_value() == room.has_value();
+  const auto is_within = [](int64_t length, int64_t most) { return length >= 0 && length <= most; };
+  return found->dtype == room->dtype && found->layout == room->layout && found->lod == room->lod &&
+         std::ranges::equal(found->shape, room->shape, is_within);
+}
 
 template <typename Message>
 Bytes encode(const Message& message) {

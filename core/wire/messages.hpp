@@ -14,7 +14,7 @@
 namespace opconform::wire {
 
 /// Raised with any change to a message.
-inline constexpr uint32_t protocol_version = 2;
+inline constexpr uint32_t protocol_version = 3;
 
 struct Option {
   std::string key;
@@ -68,6 +68,7 @@ struct PluginInfo {
   bool has_device_memory = false;
   bool reshapes = false;
   bool fuses = false;
+  bool finds_shapes = false;
   /// Of the library's file, if that was asked for and it can be read.
   std::optional<uint64_t> hash;
   /// One for each floating dtype.
@@ -118,6 +119,8 @@ struct Request {
   /// For the graph extension, with the types of the tensors that only pass between them.
   std::vector<GraphNode> nodes;
   std::vector<TensorType> inner_tensors;
+  /// For the data-shape extension. `outputs` then are the rooms, which say nothing of the answer.
+  bool finds_shapes = false;
 };
 
 /// Bytes that the plugin changed and should not have.
@@ -150,7 +153,12 @@ struct Attempt {
 struct Run {
   Attempt attempt;
   std::vector<Bytes> outputs;
+  /// Those of the request, unless the backend finds shapes. Then they are what it found.
+  std::vector<std::optional<TensorType>> types;
 };
+
+/// Whether an output whose shape was found lies within its room.
+bool fits_room(const std::optional<TensorType>& found, const std::optional<TensorType>& room);
 
 /// `out_of_memory` is about the worker's own copies of the operands, and not about the plugin.
 enum class CallStatus : int32_t { ok, unsupported, error, device_lost, out_of_memory };
@@ -158,7 +166,8 @@ enum class CallStatus : int32_t { ok, unsupported, error, device_lost, out_of_me
 struct Reply {
   CallStatus status = CallStatus::ok;
   std::string reason;
-  /// The backend's own output types, if it infers them. If one differs, nothing was run.
+  /// The backend's own output types, if it infers them. If one differs, or was found and does not
+  /// fit its room, there are no runs.
   std::vector<std::optional<TensorType>> inferred;
   /// If there is any, the worker cannot be trusted with another call.
   std::vector<Damage> damage;

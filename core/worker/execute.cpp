@@ -5,60 +5,29 @@
 
 #include "core/worker/kernel.hpp"
 #include "core/worker/operand_memory.hpp"
+#include "core/worker/shape_sink.hpp"
 
 namespace opconform::worker {
 namespace {
 
 using Kind = wire::Attempt::Kind;
-using Types = std::vector<std::optional<TensorType>>;
-
-struct ShapeAnswers {
-  Types types;
-  bool is_malformed = false;
-};
-
-void record_shape(void* context, uint32_t index, const oc_tensor* tensor) noexcept {
-  auto& answers = *static_cast<ShapeAnswers*>(context);
-  if (index >= answers.types.size() || tensor == nullptr || !is_dtype_code(tensor->dtype) ||
-      tensor->rank < 0 || tensor->rank > max_rank) {
-    answers.is_malformed = true;
-    return;
-  }
-  TensorType& type = answers.types[index].emplace();
-  type.dtype = static_cast<DType>(tensor->dtype);
-  type.shape.assign(tensor->shape, tensor->shape + tensor->rank);
-  for (const oc_lod_level* level : std::span(tensor->lod, tensor->lod_levels)) {
-    type.lod.emplace_back(level->offsets, level->offsets + level->count);
-  }
-}
 
 // Empty if the plugin does not infer this call.
 Types infer_types(const Plugin& plugin, AbiCall& call, const Types& expected) {
   if (plugin.shape().infer == nullptr) return {};
-  ShapeAnswers answers{Types(expected.size())};
-  const oc_shape_sink sink{sizeof(oc_shape_sink), 0, &answers, record_shape};
+  ShapeSink sink(expected.size());
   const oc_call question = call.question();
   Message message;
-  const oc_status status = plugin.shape().infer(plugin.backend(), &question, &sink, message.get());
+  const oc_status status =
+      plugin.shape().infer(plugin.backend(), &question, sink.get(), message.get());
   if (status == OC_UNSUPPORTED) return {};
   message.check(status, "infer");
-  if (answers.is_malformed) {
-    throw PluginFailure(OC_ERROR, "infer reported an output with a bad index, dtype or rank");
-  }
-  for (size_t i = 0; i < expected.size(); ++i) {
-    if (!expected[i]) {
-      answers.types[i].reset();
-    } else if (answers.types[i]) {
-      answers.types[i]->layout = expected[i]->layout;  // The host chooses that.
-    } else {
-      throw PluginFailure(OC_ERROR, "infer did not report output " + std::to_string(i));
-    }
-  }
-  return answers.types;
+  return sink.types_of(expected, "infer");
 }
 
 // An array that is returned has no LoD, so that remains unchecked.
 bool has_shown_its_types(const Plugin& plugin, const wire::Request& request) {
+  if (request.finds_shapes) return true;
   return plugin.outputs() == Outputs::returned &&
          std::ranges::none_of(request.outputs,
                               [](const auto& type) { return type && !type->lod.empty(); });
@@ -88,7 +57,7 @@ class Execution {
       agrees_after(*request_.other_shapes, Kind::reshaped);
     }
     time_runs();
-    try_in_place();
+    if (!request_.finds_shapes) try_in_place();
   }
 
  private:
@@ -96,20 +65,24 @@ class Execution {
   bool attempt(const Kernel& kernel, const wire::Attempt& how) {
     reply_.last_attempt = how;
     memory_.arrange(how);
-    kernel.run(call_);
+    Types types = kernel.run(call_, request_);
     reply_.damage = memory_.inspect();
     if (!reply_.damage.empty()) throw MemoryDamaged();
-    std::vector<Bytes> outputs = memory_.outputs();
-    if (!reply_.runs.empty() && outputs == reply_.runs.front().outputs) return true;
-    reply_.runs.push_back({how, std::move(outputs)});
+    if (!std::ranges::equal(types, request_.outputs, wire::fits_room)) throw OtherTypes(types);
+    std::vector<Bytes> outputs = memory_.outputs(types);
+    if (!reply_.runs.empty() && outputs == reply_.runs.front().outputs &&
+        types == reply_.runs.front().types)
+      return true;
+    reply_.runs.push_back({how, std::move(outputs), std::move(types)});
     return false;
   }
 
   // On a kernel of its own, since one that keeps the first data it sees must see the other first.
   bool agrees_after(const wire::Rehearsal& operands, Kind kind) try {
     reply_.last_attempt = {kind};
-    const wire::Request other{request_.op,         request_.revision, request_.is_backward,
-                              request_.attributes, operands.inputs,   operands.outputs};
+    wire::Request other{request_.op,         request_.revision, request_.is_backward,
+                        request_.attributes, operands.inputs,   operands.outputs};
+    other.finds_shapes = request_.finds_shapes;
     AbiCall call(other);
     const Kernel kernel(plugin_, call);
     // Its memory lasts through the real run, so that a pointer wrongly kept gives wrong values.
@@ -117,7 +90,7 @@ class Execution {
     // A gradient at other shapes has no forward outputs to read.
     if (kind == Kind::new_data || !request_.is_backward) {
       memory.emplace(plugin_, other, call).arrange({Kind::first});
-      kernel.run(call.call());
+      kernel.run(call.call(), other);
     }
     if (kind == Kind::reshaped) kernel.reshape(AbiCall(request_).call());
     return attempt(kernel, {kind});
@@ -143,7 +116,7 @@ class Execution {
     using Clock = std::chrono::steady_clock;
     for (uint32_t i = 0; i < request_.timed_runs; ++i) {
       const Clock::time_point start = Clock::now();
-      kernel_.run(call_);
+      kernel_.run(call_, request_);
       reply_.wall_ns.push_back(std::chrono::nanoseconds(Clock::now() - start).count());
       if (const auto time = kernel_.last_run_ns()) reply_.device_ns.push_back(*time);
     }
@@ -163,7 +136,7 @@ wire::Reply execute(const Plugin& plugin, const wire::Request& request) {
   wire::Reply reply;
   try {
     AbiCall call(request);
-    if (!request.is_backward && request.nodes.empty())
+    if (!request.is_backward && request.nodes.empty() && !request.finds_shapes)
       reply.inferred = infer_types(plugin, call, request.outputs);
     // A kernel that believes in another shape would only overrun its output.
     if (!reply.inferred.empty() && reply.inferred != request.outputs) return reply;

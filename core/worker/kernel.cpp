@@ -20,9 +20,17 @@ Kernel::~Kernel() {
   if (is_prepared_ && release != nullptr) release(plugin_.backend(), handle_);
 }
 
-void Kernel::run(const oc_call& call) const {
+Types Kernel::run(const oc_call& call, const wire::Request& request) const {
   Message message;
-  message.check(plugin_.table().run(plugin_.backend(), handle_, &call, message.get()), "run");
+  if (!request.finds_shapes) {
+    message.check(plugin_.table().run(plugin_.backend(), handle_, &call, message.get()), "run");
+    return request.outputs;
+  }
+  ShapeSink sink(request.outputs.size());
+  message.check(
+      plugin_.data_shape().run(plugin_.backend(), handle_, &call, sink.get(), message.get()),
+      "run");
+  return sink.types_of(request.outputs, "run");
 }
 
 void Kernel::reshape(const oc_call& call) const {

@@ -5,6 +5,7 @@
 
 #include "core/worker/abi_call.hpp"
 #include "core/worker/plugin.hpp"
+#include "core/worker/shape_sink.hpp"
 
 namespace opconform::worker {
 
@@ -16,7 +17,9 @@ class Kernel {
   Kernel(const Kernel&) = delete;
   Kernel& operator=(const Kernel&) = delete;
 
-  void run(const oc_call& call) const;
+  /// `call` is made from `request`. Gives the types of the outputs: those that the plugin found, or
+  /// else those that were asked for.
+  Types run(const oc_call& call, const wire::Request& request) const;
   /// The plugin has the reshape extension.
   void reshape(const oc_call& call) const;
   bool may_share(const oc_call& call, uint32_t output, uint32_t input) const;

@@ -51,12 +51,14 @@ std::vector<wire::Damage> OperandMemory::inspect() const {
   return all;
 }
 
-std::vector<Bytes> OperandMemory::outputs() const {
+std::vector<Bytes> OperandMemory::outputs(const Types& types) const {
   std::vector<Bytes> bytes(outputs_.size());
   for (size_t i = 0; i < bytes.size(); ++i) {
     const auto& buffer =
         is_in_place() && i == attempt_.output ? inputs_[attempt_.input] : outputs_[i];
-    if (buffer) bytes[i].assign(buffer->contents().begin(), buffer->contents().end());
+    if (!buffer) continue;
+    const std::span filled = buffer->contents().first(byte_size(*types[i]));
+    bytes[i].assign(filled.begin(), filled.end());
   }
   return bytes;
 }

@@ -6,6 +6,7 @@
 
 #include "core/worker/abi_call.hpp"
 #include "core/worker/guarded_buffer.hpp"
+#include "core/worker/shape_sink.hpp"
 
 namespace opconform::worker {
 
@@ -18,8 +19,8 @@ class OperandMemory {
   void arrange(const wire::Attempt& attempt);
   /// Brings every buffer back from the device, and lists what should not have changed.
   std::vector<wire::Damage> inspect() const;
-  /// As of the last `inspect`.
-  std::vector<Bytes> outputs() const;
+  /// As of the last `inspect`: as much of each output as these types take, which fit their rooms.
+  std::vector<Bytes> outputs(const Types& types) const;
 
  private:
   bool is_in_place() const { return attempt_.kind == wire::Attempt::Kind::in_place; }

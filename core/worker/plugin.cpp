@@ -43,6 +43,7 @@ Plugin::Plugin(const oc_plugin* table, const wire::Open& request, Outputs output
   in_place_ = extension<oc_in_place_extension>(OC_IN_PLACE_EXTENSION);
   reshape_ = extension<oc_reshape_extension>(OC_RESHAPE_EXTENSION);
   graph_ = extension<oc_graph_extension>(OC_GRAPH_EXTENSION);
+  data_shape_ = extension<oc_data_shape_extension>(OC_DATA_SHAPE_EXTENSION);
   const bool is_whole = memory_.allocate && memory_.deallocate && memory_.write && memory_.read;
   if (memory_.struct_size != 0 && !is_whole) {
     throw PluginFailure(OC_ERROR, "its memory extension lacks one of the four functions");
@@ -87,6 +88,7 @@ wire::PluginInfo Plugin::describe() const {
       .has_device_memory = has_device_memory(),
       .reshapes = reshape_.reshape != nullptr,
       .fuses = graph_.prepare_graph != nullptr,
+      .finds_shapes = data_shape_.run != nullptr,
       .used_options = used_options_};
   const auto declared = extension<oc_accuracy_extension>(OC_ACCURACY_EXTENSION);
   for (const DType dtype : all_dtypes) {

@@ -75,6 +75,7 @@ class Plugin {
   const oc_in_place_extension& in_place() const { return in_place_; }
   const oc_reshape_extension& reshape() const { return reshape_; }
   const oc_graph_extension& graph() const { return graph_; }
+  const oc_data_shape_extension& data_shape() const { return data_shape_; }
   Outputs outputs() const { return outputs_; }
   void* backend() const { return backend_; }
   bool has_device_memory() const { return memory_.allocate != nullptr; }
@@ -93,6 +94,7 @@ class Plugin {
   oc_in_place_extension in_place_{};
   oc_reshape_extension reshape_{};
   oc_graph_extension graph_{};
+  oc_data_shape_extension data_shape_{};
   std::vector<std::string> used_options_;
 };
 

@@ -2,7 +2,8 @@ find_package(hwy REQUIRED)
 
 opconform_library(cpu
   SOURCES
-    axis.cpp convolution.cpp elements.cpp folds.cpp gemm.cpp interpreter.cpp map.cpp
+    axis.cpp convolution.cpp double_program.cpp double_steps.cpp
+    elements.cpp folds.cpp gemm.cpp interpreter.cpp map.cpp
     packed_factor.cpp product.cpp rows.cpp staging.cpp thread_pool.cpp tiled_product.cpp walk.cpp
     simd/elementwise.cpp simd/fused.cpp simd/kernels.cpp simd/matrix.cpp
   USES opconform_lowering

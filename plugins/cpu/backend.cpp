@@ -9,6 +9,7 @@
 #include <sys/utsname.h>
 
 #include "plugins/cpu/aligned_buffer.hpp"
+#include "plugins/cpu/double_steps.hpp"
 #include "plugins/cpu/task.hpp"
 #include "plugins/lowering/dataflow.hpp"
 #include "plugins/lowering/lowering.hpp"
@@ -38,11 +39,17 @@ class CpuKernel : public sdk::Kernel {
     for (const std::unique_ptr<Task>& task : tasks_) task->run(Memory(addresses_));
   }
 
+  std::vector<sdk::OutputType> run_and_find_shapes(const sdk::CallView& call) override {
+    run(call);
+    return plan_.found.types(call, *Memory(addresses_).at<int64_t>(plan_.found.buffer));
+  }
+
  private:
   // Temporaries are kept across a reshape, and only ever grow.
   void compile(const sdk::CallView& call) {
     tasks_.clear();
-    plan_ = lowering::lower(call, {.softmax = true, .layer_norm = true, .gelu = true});
+    plan_ = lowering::lower(call, {.softmax = true, .layer_norm = true, .gelu = true},
+                            lowering::Float64::taken);
     addresses_.assign(plan_.buffers.size(), nullptr);
     temporaries_.resize(plan_.buffers.size());
     for (size_t i = 0; i < plan_.buffers.size(); ++i) {
@@ -53,8 +60,9 @@ class CpuKernel : public sdk::Kernel {
       }
     }
     for (const lowering::Step& step : plan_.steps) {
-      tasks_.push_back(
-          std::visit([&](const auto& kind) { return make_task(kind, plan_, device_); }, step));
+      const auto make = [&](const auto& kind) { return make_task(kind, plan_, device_); };
+      tasks_.push_back(plan_.is_double ? make_double_task(step, plan_, device_)
+                                       : std::visit(make, step));
     }
   }
 
@@ -99,7 +107,7 @@ class CpuBackend : public sdk::Backend {
   }
 
   std::optional<std::vector<sdk::OutputType>> infer(const sdk::CallView& call) override {
-    return lowering::infer(call);
+    return lowering::infer(call, lowering::Float64::taken);
   }
 
   std::unique_ptr<sdk::Kernel> prepare(const sdk::CallView& call) override {
@@ -107,6 +115,7 @@ class CpuBackend : public sdk::Backend {
   }
 
   bool reshapes() const override { return true; }
+  bool finds_shapes() const override { return true; }
 
  private:
   Device device_;
@@ -120,7 +129,7 @@ const oc_plugin* opconform_plugin_v1() {
   static const oc_plugin plugin =
       sdk::make_plugin<cpu::CpuBackend>({.name = "cpu",
                                          .version = OPCONFORM_VERSION,
-                                         .dtypes = lowering::supported_dtypes,
+                                         .dtypes = lowering::supported_dtypes | OC_BIT(OC_FLOAT64),
                                          .layouts = sdk::all_layouts,
                                          .features = OC_FEATURE_GRADIENTS | OC_FEATURE_LOD});
   return &plugin;

@@ -21,6 +21,8 @@ bool is_one_of(const CallView& call, std::initializer_list<std::string_view> ops
 
 /// Nothing if the results are integers, which every device computes exactly.
 std::optional<Format> result_format(const CallView& call) {
+  // These scale integers once, with a rounding that their specification fixes.
+  if (is_one_of(call, {"com.microsoft.QGemm", "DequantizePacked"})) return std::nullopt;
   for (const oc_tensor* output : std::span(call.raw().outputs, call.raw().output_count)) {
     if (output == nullptr || !sdk::is_floating(output->dtype)) continue;
     if (output->dtype == OC_FLOAT16) return Format::fp16;

@@ -22,8 +22,16 @@ class EmulatedKernel : public sdk::Kernel {
   EmulatedKernel(const sdk::CallView& call, const Device& device)
       : plan_(lowering::lower(call)), arithmetic_(device.arithmetic(call)) {}
 
-  void run(const sdk::CallView& call) override {
+  void run(const sdk::CallView& call) override { run_steps(Memory(plan_, call)); }
+
+  std::vector<sdk::OutputType> run_and_find_shapes(const sdk::CallView& call) override {
     const Memory memory(plan_, call);
+    run_steps(memory);
+    return plan_.found.types(call, memory[plan_.found.buffer].integer(0));
+  }
+
+ private:
+  void run_steps(const Memory& memory) const {
     const auto run_step = [&](const auto& step) {
       if constexpr (requires { execute(step, memory, arithmetic_); }) {
         execute(step, memory, arithmetic_);
@@ -34,7 +42,6 @@ class EmulatedKernel : public sdk::Kernel {
     for (const lowering::Step& step : plan_.steps) std::visit(run_step, step);
   }
 
- private:
   lowering::Plan plan_;
   Arithmetic arithmetic_;
 };
@@ -70,6 +77,7 @@ class EmulatedBackend : public sdk::Backend {
   }
 
   std::string device() const override { return "emulated " + description_; }
+  bool finds_shapes() const override { return true; }
 
   std::optional<std::vector<sdk::OutputType>> infer(const sdk::CallView& call) override {
     return lowering::infer(call);

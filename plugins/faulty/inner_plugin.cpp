@@ -57,6 +57,7 @@ InnerPlugin::InnerPlugin(const std::string& name_or_path, const sdk::Config& con
 Operands InnerPlugin::run(const sdk::CallView& view, const Call& call) const {
   const oc_call& raw = view.raw();
   wire::Request request{raw.op, raw.revision, view.is_backward(), call.attributes};
+  request.finds_shapes = call.op->has_data_shapes() && !view.is_backward();
   for (const oc_tensor* tensor : std::span(raw.inputs, raw.input_count)) {
     std::optional<wire::Input>& input = request.inputs.emplace_back();
     if (tensor == nullptr) continue;
@@ -91,13 +92,15 @@ Operands InnerPlugin::run(const wire::Request& request) const try {
   const worker::Kernel kernel(*plugin_, call);
   worker::OperandMemory memory(*plugin_, request, call);
   memory.arrange({});
-  kernel.run(call.call());
+  const worker::Types types = kernel.run(call.call(), request);
   if (!memory.inspect().empty())
     throw std::runtime_error(info_.name + " wrote outside its outputs");
-  const std::vector<Bytes> bytes = memory.outputs();
+  if (!std::ranges::equal(types, request.outputs, wire::fits_room))
+    throw std::runtime_error(info_.name + " found a shape that does not fit its room");
+  const std::vector<Bytes> bytes = memory.outputs(types);
   Operands results(request.outputs.size());
   for (size_t i = 0; i < results.size(); ++i) {
-    if (const auto& type = request.outputs[i]) results[i] = share(unpack(*type, bytes[i]));
+    if (const auto& type = types[i]) results[i] = share(unpack(*type, bytes[i]));
   }
   return results;
 } catch (const worker::PluginFailure& failure) {

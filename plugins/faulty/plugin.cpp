@@ -1,6 +1,7 @@
 // The reference, or another plugin, with chosen faults. docs/audit.md lists its options.
 #include <algorithm>
 #include <fstream>
+#include <memory>
 #include <sstream>
 
 #include <opconform/sdk/plugin.hpp>
@@ -46,11 +47,13 @@ TensorPtr load_or_invent(const sdk::TensorView& view) {
 // Each fault takes what those before it gave for the right results.
 Corruption corrupt_in_turn(const Faults& faults, faults::KernelRun run) {
   std::vector<Corruption::Element> unwritten;
+  const bool finds_shapes = run.call.op->has_data_shapes() && !run.is_backward();
   for (const InjectedFault* fault : faults) {
     const Corruption corruption = fault->corrupt(run);
     for (size_t i = 0; i < corruption.results.size() && i < run.right.size(); ++i) {
-      if (run.right[i])
-        run.right[i] = share(faults::fitted(*corruption.results[i], run.right[i]->type()));
+      if (!run.right[i]) continue;
+      const TensorPtr& wrong = corruption.results[i];
+      run.right[i] = finds_shapes ? wrong : share(faults::fitted(*wrong, run.right[i]->type()));
     }
     std::ranges::copy(corruption.unwritten, std::back_inserter(unwritten));
   }
@@ -60,19 +63,20 @@ Corruption corrupt_in_turn(const Faults& faults, faults::KernelRun run) {
 class FaultyKernel : public sdk::Kernel {
  public:
   /// Without a fault, it is right. `inner` is null for the reference.
-  FaultyKernel(const Op& op, Faults faults, const InnerPlugin* inner)
-      : op_(op), faults_(std::move(faults)), inner_(inner) {}
+  FaultyKernel(const Op& op, Faults faults, const InnerPlugin* inner,
+               std::shared_ptr<const int> call_token)
+      : op_(op), faults_(std::move(faults)), inner_(inner), call_token_(std::move(call_token)) {}
 
   void run(const sdk::CallView& view) override {
-    const Call call = load_call(op_, view);
-    const Operands incoming = load_incoming(view);
-    const Operands* gradients = view.is_backward() ? &incoming : nullptr;
-    const Corruption corruption =
-        inner_ != nullptr ? on_inner(view, call, gradients) : on_reference(view, call, gradients);
+    const Corruption corruption = results_of(view);
     const std::span results(view.raw().outputs, view.raw().output_count);
     for (size_t i = 0; i < results.size(); ++i) {
       if (results[i] != nullptr) store_result(corruption, i, sdk::TensorView(results[i]));
     }
+  }
+
+  std::vector<sdk::OutputType> run_and_find_shapes(const sdk::CallView& view) override {
+    return store_found(faults::in_memory(results_of(view)), view);
   }
 
   // All is read before anything is written, so any sharing is safe. Each offer costs a run.
@@ -87,6 +91,14 @@ class FaultyKernel : public sdk::Kernel {
   }
 
  private:
+  Corruption results_of(const sdk::CallView& view) {
+    const Call call = load_call(op_, view);
+    const Operands incoming = load_incoming(view);
+    const Operands* gradients = view.is_backward() ? &incoming : nullptr;
+    return inner_ != nullptr ? on_inner(view, call, gradients)
+                             : on_reference(view, call, gradients);
+  }
+
   Corruption on_reference(const sdk::CallView& view, const Call& call, const Operands* incoming) {
     Operands right = faults::evaluate(call, incoming);
     right.resize(view.raw().output_count);
@@ -99,6 +111,8 @@ class FaultyKernel : public sdk::Kernel {
   Corruption on_inner(const sdk::CallView& view, const Call& call, const Operands* incoming) {
     const Operands own = inner_->run(view, call);
     if (faults_.empty()) return {own};
+    if (call.is_random())
+      return strike(view, {call, incoming, own});  // No other sample is like it.
     const faults::SolvedCall solved =
         faults::solve_as_read_by(inner_->range(), call, incoming, own);
     Corruption corruption = strike(view, solved.run());
@@ -122,6 +136,7 @@ class FaultyKernel : public sdk::Kernel {
   const Op& op_;
   Faults faults_;
   const InnerPlugin* inner_;
+  std::shared_ptr<const int> call_token_;
   bool is_reshaped_ = false;
   Operands first_results_;
 };
@@ -172,8 +187,11 @@ class FaultyBackend : public sdk::Backend {
   }
 
   std::unique_ptr<sdk::Kernel> prepare(const sdk::CallView& call) override {
+    // `infer` is not asked of these calls. The first kernel of a call outlives its others.
+    if (op_of(call).has_data_shapes() && !call.is_backward() && call_token_.use_count() == 1)
+      intermittence_.count_call();
     return std::make_unique<FaultyKernel>(op_of(call), faults_for(call),
-                                          inner_ ? &*inner_ : nullptr);
+                                          inner_ ? &*inner_ : nullptr, call_token_);
   }
 
   // The host asks this once for each forward call, however often it then prepares and runs it.
@@ -196,6 +214,8 @@ class FaultyBackend : public sdk::Backend {
   } catch (const InvalidCall&) {
     return std::nullopt;
   }
+
+  bool finds_shapes() const override { return true; }
 
   bool reshapes() const override {
     return std::ranges::any_of(faults_, &InjectedFault::needs_history);
@@ -235,6 +255,8 @@ class FaultyBackend : public sdk::Backend {
   Intermittence intermittence_;
   std::vector<InjectedFault> faults_;
   std::optional<InnerPlugin> inner_;
+  /// Each kernel that is prepared holds a copy.
+  std::shared_ptr<const int> call_token_ = std::make_shared<const int>();
 };
 
 }  // namespace

@@ -72,7 +72,7 @@ Tensor Builder::add_buffer(Buffer buffer, const Dims& shape) {
 }
 
 Tensor Builder::temporary(const Dims& shape, oc_dtype dtype) {
-  return add_buffer({.dtype = dtype}, shape);
+  return add_buffer({.dtype = dtype == OC_FLOAT32 ? real_dtype() : dtype}, shape);
 }
 
 Tensor Builder::table(const Dims& shape, oc_dtype dtype, const void* elements) {
@@ -87,6 +87,11 @@ Tensor Builder::table(const Dims& values) {
 
 Tensor Builder::table(const std::vector<float>& values) {
   return table({std::ssize(values)}, OC_FLOAT32, values.data());
+}
+
+Tensor Builder::table(const std::vector<double>& values) {
+  if (plan_.is_double) return table({std::ssize(values)}, OC_FLOAT64, values.data());
+  return table(std::vector<float>(values.begin(), values.end()));
 }
 
 void Builder::map(const Tensor& to, const Expr& value) { map({Assignment{to, value}}); }
@@ -149,7 +154,7 @@ void Builder::scatter(const Tensor& to, const Expr& initial, const Indexing& ind
                       const Expr& value, Fold fold) {
   if (!has_elements(to)) return;
   if (product(indexing.shape) == 0) return map(to, initial);
-  const oc_dtype dtype = sdk::is_floating(to.dtype) ? OC_FLOAT32 : OC_INT64;
+  const oc_dtype dtype = sdk::is_floating(to.dtype) ? real_dtype() : OC_INT64;
   const Tensor target = to.dtype == dtype ? to : temporary(to.shape, dtype);
   const bool on_ordinals = needs_ordinals(value, fold);
   map(target, on_ordinals ? ordinal(initial) : initial);
@@ -180,7 +185,7 @@ void Builder::matmul(const Tensor& out, const Tensor& a, const Tensor& b,
                      const ProductOptions& options) {
   if (!has_elements(out)) return;
   const bool is_real = sdk::is_floating(out.dtype);
-  if (is_real && a.dim(-1) > 0 && out.rank() - 2 <= max_batch_axes) {
+  if (is_real && !plan_.is_double && a.dim(-1) > 0 && out.rank() - 2 <= max_batch_axes) {
     if (out.dtype == OC_FLOAT32 && out.stride(-1) == 1) return gemm(out, a, b, options);
     const Tensor result = temporary(out.shape);
     gemm(result, a, b, options);
@@ -233,20 +238,20 @@ Tensor Builder::dense(const Tensor& tensor) {
 }
 
 Tensor Builder::float32(const Tensor& tensor) {
-  if (!tensor || tensor.dtype == OC_FLOAT32) return tensor;
+  if (!tensor || tensor.dtype == real_dtype()) return tensor;
   const Buffer& buffer = plan_.buffers[tensor.buffer];
   const void* constant = buffer.constant_data();
   if (constant == nullptr || !sdk::is_floating(tensor.dtype)) {
     return evaluate(tensor.shape, to_real(tensor));
   }
   // Weights stay constant, so that the device can pack them.
-  std::vector<float> widened(buffer.count);
+  std::vector<double> widened(buffer.count);
   for (int64_t i = 0; i < buffer.count; ++i) widened[i] = widen(tensor.dtype, constant, i);
-  return {table(widened).buffer, OC_FLOAT32, tensor.shape, tensor.strides, tensor.offset};
+  return {table(widened).buffer, real_dtype(), tensor.shape, tensor.strides, tensor.offset};
 }
 
 bool Builder::is_plain(const Tensor& tensor) const {
-  return tensor.dtype == OC_FLOAT32 && tensor.is_dense() &&
+  return tensor.dtype == real_dtype() && tensor.is_dense() &&
          tensor.count() == plan_.buffers[tensor.buffer].count;
 }
 
@@ -260,6 +265,12 @@ void Builder::plain_step(const Tensor& to, const std::function<Step(BufferId res
   const Tensor result = is_plain(to) ? to : temporary(to.shape);
   plan_.steps.push_back(make(result.buffer));
   if (result.buffer != to.buffer) map(to, result);
+}
+
+Tensor Builder::report_count(const Expr& count, const Dims& axes) {
+  Tensor found = evaluate({}, to_integer(count));
+  plan_.found = {found.buffer, axes};
+  return found;
 }
 
 Plan Builder::take_plan() {

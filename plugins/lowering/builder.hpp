@@ -31,11 +31,15 @@ struct ProductOptions {
 
 class Builder {
  public:
+  /// If `is_double`, what is called float32 here is float64.
+  explicit Builder(bool is_double = false) : plan_{.is_double = is_double} {}
+
   Tensor add_buffer(Buffer buffer, const Dims& shape);
   Tensor temporary(const Dims& shape, oc_dtype dtype = OC_FLOAT32);
   Tensor table(const Dims& shape, oc_dtype dtype, const void* elements);
   Tensor table(const Dims& values);
   Tensor table(const std::vector<float>& values);
+  Tensor table(const std::vector<double>& values);
 
   /// to = value, over the shape of `to`.
   void map(const Tensor& to, const Expr& value);
@@ -74,10 +78,14 @@ class Builder {
   /// Appends the step that `make` returns for such a buffer, and has its result reach `to`.
   void plain_step(const Tensor& to, const std::function<Step(BufferId result)>& make);
 
+  /// Makes `count` the plan's FoundCount, and gives it as a scalar for later steps to read.
+  Tensor report_count(const Expr& count, const Dims& axes);
+
   /// Leaves the builder empty.
   Plan take_plan();
 
  private:
+  oc_dtype real_dtype() const { return plan_.is_double ? OC_FLOAT64 : OC_FLOAT32; }
   bool is_plain(const Tensor& tensor) const;
   void gemm(const Tensor& out, const Tensor& a, const Tensor& b, const ProductOptions& options);
 

@@ -42,8 +42,8 @@ std::vector<Piece> pieces(const Tensor& memory, oc_layout layout, const Tensor& 
 
 }  // namespace
 
-Context::Context(const sdk::CallView& call, const Fusions& fusions)
-    : call_(call), fusions_(fusions) {
+Context::Context(const sdk::CallView& call, const Fusions& fusions, bool is_double)
+    : Builder(is_double), call_(call), fusions_(fusions) {
   const oc_call& raw = call.raw();
   for (size_t i = 0; i < raw.input_count; ++i) {
     reads_.push_back(raw.inputs[i] ? bind(Storage::input, i, *raw.inputs[i]) : Tensor());

@@ -12,7 +12,7 @@ namespace opconform::lowering {
 /// them. Operands that are left out, and results that are not wanted, are absent tensors.
 class Context : public Builder {
  public:
-  Context(const sdk::CallView& call, const Fusions& fusions);
+  Context(const sdk::CallView& call, const Fusions& fusions, bool is_double = false);
 
   const sdk::CallView& call() const { return call_; }
   const Fusions& fusions() const { return fusions_; }

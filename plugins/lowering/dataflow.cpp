@@ -78,6 +78,7 @@ bool may_overwrite(const Plan& plan, size_t output, size_t input) {
 
 void remove_dead_steps(Plan& plan) {
   std::vector<bool> needed(plan.buffers.size());
+  if (plan.found.buffer != no_buffer) needed[plan.found.buffer] = true;
   const auto is_needed = [&](BufferId id) {
     return needed[id] || plan.buffers[id].storage == Storage::output;
   };

@@ -61,7 +61,8 @@ Expr::Expr(Node node) {
 
 Expr::Expr(const Tensor& tensor) : Expr(load(tensor)) {}
 
-Expr::Expr(double value) : Expr(Node{.instruction = {.real = static_cast<float>(value)}}) {}
+Expr::Expr(double value)
+    : Expr(Node{.instruction = {.real = static_cast<float>(value), .double_real = value}}) {}
 
 Expr Expr::integer(int64_t value) {
   return Expr({.instruction = {.lane = Lane::integer, .integer = value}});
@@ -186,9 +187,10 @@ Expr to_lane(Lane lane, const Expr& a) { return lane == Lane::real ? to_real(a) 
 
 Expr ordinal(const Expr& a) {
   if (!a.is_real()) return a.is_unsigned() ? flip_top_bit(a) : a;
-  constexpr int64_t sign_bit = int64_t{1} << 31;
-  const Expr bits = unary(Opcode::to_bits, Lane::integer, a);
-  return where(is_nan(a), sign_bit, where(bits < sign_bit, bits, sign_bit - bits));
+  const Expr size = unary(Opcode::to_bits, Lane::integer, abs(a));
+  // By its bits, since a device that flushes finds no subnormal below 0.
+  const Expr is_positive = unary(Opcode::to_bits, Lane::integer, a) == size;
+  return where(is_nan(a), std::numeric_limits<int64_t>::max(), where(is_positive, size, -size));
 }
 
 }  // namespace opconform::lowering

@@ -70,7 +70,8 @@ std::vector<T> host_elements(const sdk::TensorView& operand) {
 
 }  // namespace
 
-float widen(oc_dtype dtype, const void* elements, int64_t index) {
+double widen(oc_dtype dtype, const void* elements, int64_t index) {
+  if (dtype == OC_FLOAT64) return element<double>(elements, index);
   if (dtype == OC_FLOAT32) return element<float>(elements, index);
   if (dtype != OC_FLOAT16 && dtype != OC_BFLOAT16) sdk::decline_code("dtype", dtype);
   const auto bits = element<uint16_t>(elements, index);

@@ -7,8 +7,8 @@
 
 namespace opconform::lowering {
 
-/// Element `index` of an array of float32, float16 or bfloat16.
-float widen(oc_dtype dtype, const void* elements, int64_t index);
+/// Element `index` of an array of a floating type.
+double widen(oc_dtype dtype, const void* elements, int64_t index);
 
 /// The elements of an operand of any type; none if it was left out. Fractions are truncated.
 Dims host_integers(const sdk::TensorView& operand);

@@ -10,9 +10,12 @@
 
 namespace opconform::lowering {
 
-/// For sdk::Declaration: every dtype but float64. All layouts and features are taken too.
+/// For sdk::Declaration: every dtype but float64, which a device adds if it runs plans in double.
+/// All layouts and features are taken too.
 inline constexpr uint32_t supported_dtypes =
     ((OC_BIT(OC_BOOL) << 1U) - OC_BIT(OC_FLOAT32)) & ~OC_BIT(OC_FLOAT64);
+
+enum class Float64 : uint8_t { declined, taken };
 
 /// The fused steps that a device implements. The others are lowered to loops.
 struct Fusions {
@@ -22,10 +25,11 @@ struct Fusions {
 };
 
 /// The types of a forward call's outputs, for sdk::Backend::infer. Declines as `lower` does.
-std::vector<sdk::OutputType> infer(const sdk::CallView& call);
+std::vector<sdk::OutputType> infer(const sdk::CallView& call, Float64 float64 = Float64::declined);
 
 /// The plan of a forward or backward call, for sdk::Backend::prepare. Throws sdk::Unsupported for
-/// an unknown op, revision, dtype or layout, and for float64.
-Plan lower(const sdk::CallView& call, const Fusions& fusions = {});
+/// an unknown op, revision, dtype or layout.
+Plan lower(const sdk::CallView& call, const Fusions& fusions = {},
+           Float64 float64 = Float64::declined);
 
 }  // namespace opconform::lowering

@@ -38,6 +38,16 @@ const oc_tensor& bound_operand(const Buffer& buffer, const sdk::CallView& call) 
   return *(buffer.storage == Storage::input ? raw.inputs : raw.outputs)[buffer.operand];
 }
 
+std::vector<sdk::OutputType> FoundCount::types(const sdk::CallView& call, int64_t count) const {
+  std::vector<sdk::OutputType> found(call.output_count());
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (!call.output(i)) continue;
+    found[i] = {call.output(i).dtype(), call.output(i).shape()};
+    if (axes.at(i) >= 0) found[i].shape[axes[i]] = count;
+  }
+  return found;
+}
+
 int64_t Loop::outer_count() const {
   return std::accumulate(shape.begin(), shape.end() - inner_rank, int64_t{1}, std::multiplies());
 }

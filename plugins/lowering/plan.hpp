@@ -5,7 +5,7 @@
 // - No step is empty: every extent is at least 1, and no step names a buffer of 0 elements.
 // - No step reads a buffer that it writes, except that a Scatter updates its target.
 // - Views stay inside their buffers. Only `gather` and Scatter indices can point outside.
-// - Layouts, LoD, broadcasting and float64 are gone: a buffer is a flat array.
+// - Layouts, LoD and broadcasting are gone: a buffer is a flat array.
 // What every device promises: the same inputs give the same bits on every run.
 #pragma once
 
@@ -15,7 +15,7 @@
 #include <variant>
 #include <vector>
 
-#include <opconform/sdk/call.hpp>
+#include <opconform/sdk/backend.hpp>
 
 #include "plugins/lowering/program.hpp"
 
@@ -217,10 +217,24 @@ struct Gelu {
 
 using Step = std::variant<Map, Reduce, Scan, Scatter, Sort, Gemm, Conv, Softmax, LayerNorm, Gelu>;
 
-/// There are no steps if every output is empty.
+/// For outputs whose shapes depend on data. The device reads the count back after the last step.
+struct FoundCount {
+  /// The types of the outputs of `call`, once the count is known.
+  std::vector<sdk::OutputType> types(const sdk::CallView& call, int64_t count) const;
+
+  BufferId buffer = no_buffer;  ///< A temporary of one int64.
+  /// For each output, the axis that has this length, or -1 for one that fills its room.
+  Dims axes;
+};
+
+/// There are no steps if every output is empty, unless there is a count to find.
 struct Plan {
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
+  FoundCount found;
+  /// Only for a device that takes float64, and a call that has it. What is float32 above is then
+  /// float64, and there is no Gemm and no fused step.
+  bool is_double = false;
 };
 
 }  // namespace opconform::lowering

@@ -9,6 +9,7 @@ namespace opconform::lowering {
 
 /// Every value is a `real` (IEEE binary32, subnormals kept) or an `integer` (64-bit two's
 /// complement, wrapping). Floating buffers are read and written as reals, all others as integers.
+/// In a plan that `is_double`, a real is binary64, and `to_bits` and `from_bits` take all 64.
 enum class Lane : uint8_t { real, integer };
 
 /// An instruction's operands are called a, b and c. No instruction may trap, whatever its operands:
@@ -86,6 +87,7 @@ struct Instruction {
   std::array<int, 3> operands{-1, -1, -1};
   int source = -1;  ///< For load, position and gather.
   float real = 0;
+  double double_real = 0;  ///< The same constant, for a plan that `is_double`.
   int64_t integer = 0;
   /// A register allocation, for interpreters: where to keep the result, among the slots of its
   /// lane. It is never the slot of one of its own operands, and what a step writes stays to the

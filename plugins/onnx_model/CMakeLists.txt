@@ -1,1 +1,1 @@
-opconform_library(onnx_model SOURCES model.cpp USES opconform_sdk)
+opconform_library(onnx_model SOURCES model.cpp opsets.cpp USES opconform_sdk)

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <set>
+#include <sstream>
 
 #include <opconform/sdk/errors.hpp>
 
@@ -38,14 +40,19 @@ class Proto {
 
 // Field numbers and codes of onnx.proto.
 namespace field {
-enum ModelProto { ir_version = 1, graph = 7, opset_import = 8, opset_version = 2 };
+enum ModelProto { ir_version = 1, graph = 7, opset_import = 8 };
+enum OperatorSetIdProto { opset_domain = 1, opset_version = 2 };
 enum GraphProto { node = 1, graph_name = 2, initializer = 5, graph_input = 11, graph_output = 12 };
-enum NodeProto { node_input = 1, node_output = 2, op_type = 4, attribute = 5 };
-enum AttributeProto { name = 1, f = 2, i = 3, s = 4, t = 5, floats = 7, ints = 8, kind = 20 };
+enum NodeProto { node_input = 1, node_output = 2, op_type = 4, attribute = 5, domain = 7 };
+enum AttributeProto { name = 1, f, i, s, t, floats = 7, ints, strings, kind = 20 };
 enum TensorProto { dims = 1, data_type = 2, initializer_name = 8, raw_data = 9 };
 enum TypeProto { type = 2, tensor_type = 1, elem_type = 1, shape = 2, dim = 1, dim_value = 1 };
 }  // namespace field
-enum AttributeKind { real_kind = 1, int_kind, text_kind, tensor_kind, reals_kind = 6, ints_kind };
+enum AttributeKind { real_kind = 1, int_kind, text_kind, tensor_kind };
+enum ListKind { reals_kind = 6, ints_kind, texts_kind };
+
+// The only other owner of ops in the catalogue. It has a single opset.
+constexpr std::string_view runtime_domain = "com.microsoft";
 
 Proto tensor_proto(const oc_tensor& tensor, const std::string& name) {
   Proto proto;
@@ -66,6 +73,14 @@ Proto value_proto(const oc_tensor& tensor, const std::string& name, bool with_le
       .message(field::type, Proto().message(field::tensor_type, type));
 }
 
+// The ABI sends a list of strings as one text with commas.
+Proto& add_texts(Proto& proto, std::string list) {
+  std::erase(list, ' ');
+  std::istringstream stream(list);
+  for (std::string item; std::getline(stream, item, ',');) proto.bytes(field::strings, item);
+  return proto.integer(field::kind, texts_kind);
+}
+
 Proto attribute_proto(const sdk::CallView& call, const oc_attribute& attribute) {
   const std::string_view name = attribute.name;
   Proto proto = Proto().bytes(field::name, name);
@@ -77,6 +92,7 @@ Proto attribute_proto(const sdk::CallView& call, const oc_attribute& attribute) 
     case OC_ATTRIBUTE_FLOAT:
       return proto.integer(field::kind, real_kind).real(field::f, call.real(name));
     case OC_ATTRIBUTE_STRING:
+      if (name == "activations") return add_texts(proto, std::string(call.text(name)));
       return proto.integer(field::kind, text_kind).bytes(field::s, call.text(name));
     case OC_ATTRIBUTE_INTS:
       for (const int64_t value : call.integers(name)) proto.integer(field::ints, value);
@@ -94,7 +110,16 @@ Proto attribute_proto(const sdk::CallView& call, const oc_attribute& attribute) 
 
 // The host fills in every default, and ONNX forbids some of them beside another attribute.
 bool is_left_out(const sdk::CallView& call, const oc_attribute& attribute) {
+  // Opsets before 29 lack its epsilon, and its default axes are not the empty list.
+  if (call.op() == "MeanVarianceNormalization")
+    return std::string_view(attribute.name) == "epsilon" && call.real("epsilon") == 1e-9F;
+  // It is always required, and that of a scalar is empty.
+  if (std::string_view(attribute.name) == "shape") return false;
   if (attribute.kind == OC_ATTRIBUTE_INTS && attribute.count == 0) return true;
+  if (attribute.kind == OC_ATTRIBUTE_FLOATS && attribute.count == 0) return true;
+  // Opsets before 29 lack these.
+  if (std::string_view(attribute.name) == "dilation") return call.integer("dilation") == 1;
+  if (std::string_view(attribute.name) == "v_num_heads") return call.integer("v_num_heads") == 0;
   // Opsets before 24 lack it.
   if (std::string_view(attribute.name) == "round_mode") return call.text("round_mode") == "up";
   return std::string_view(attribute.name) == "pads" && call.has("auto_pad") &&
@@ -120,10 +145,25 @@ void decline_unless_in_onnx(const sdk::CallView& call) {
     throw sdk::Unsupported("ONNX's OneHot takes no scalar index");
 }
 
+bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
+
 // The ops and forms that came after opset 21.
 int needed_opset(const sdk::CallView& call) {
   const std::string_view op = call.op();
   if (call.has("left_window_size") || call.has("right_window_size")) return 25;
+  if (op == "Log1p" || op == "Expm1" || op == "LogCumSumExp" || op == "HammingWindow") return 29;
+  if (op == "MeanVarianceNormalization" && call.real("epsilon") != 1e-9F) return 29;
+  if (op == "BitShift" && !sdk::is_unsigned(call.input(0).dtype())) return 28;
+  if (op == "Einsum" && call.input(0).dtype() == OC_BFLOAT16) return 28;
+  if (op == "Einsum" && std::ranges::any_of(call.text("equation"), is_capital)) return 28;
+  if (op == "Range" && call.has("stash_type")) return 27;
+  if (op == "BitCast" || op == "CumProd") return 26;
+  if (op == "TensorScatter") return 24;
+  if (op == "CausalConvWithState") return call.integer("dilation") == 1 ? 27 : 29;
+  if (op == "LinearAttention") return call.integer("v_num_heads") == 0 && !call.output(2) ? 27 : 29;
+  if (op == "SwiGLU") return 28;
+  if (op == "GeGLU" || op == "GroupedMatMul") return 29;
+  if (op == "Pack" || op == "Unpack" || op == "DequantizePacked") return 29;
   if (op == "Mod" && call.revision() > 1) return 28;
   if (op == "SpaceToDepth" && call.has("mode")) return 28;
   if (op == "Gemm" && call.input(0).rank() != 2) return 29;
@@ -136,11 +176,46 @@ int needed_opset(const sdk::CallView& call) {
   return 0;
 }
 
-Proto node_proto(const oc_graph_node& node) {
+// The id of an empty float32 initialiser, which no tensor of a graph has.
+constexpr int32_t empty_id = std::numeric_limits<int32_t>::max();
+
+Proto empty_tensor_proto() {
+  constexpr int64_t length = 0;
+  return tensor_proto({.dtype = OC_FLOAT32, .rank = 1, .shape = &length}, tensor_name(empty_id));
+}
+
+std::vector<int32_t> input_ids(const oc_graph_node& node, const OlderForm& form) {
+  if (!form.list_name.empty()) return {node.input_ids[0]};
+  std::vector ids(node.input_ids, node.input_ids + node.call->input_count);
+  ids.resize(std::max(ids.size(), form.required_inputs), -1);
+  for (int32_t& id : std::span(ids).first(form.required_inputs)) id = id < 0 ? empty_id : id;
+  return ids;
+}
+
+void add_older_attributes(Proto& node, const OlderForm& form) {
+  if (!form.list.empty()) {
+    Proto list = Proto().bytes(field::name, form.list_name).integer(field::kind, ints_kind);
+    for (const int64_t value : form.list) list.integer(field::ints, value);
+    node.message(field::attribute, list);
+  }
+  if (form.mode) {
+    Proto mode = Proto().bytes(field::name, "mode").integer(field::kind, text_kind);
+    node.message(field::attribute, mode.bytes(field::s, *form.mode));
+  }
+}
+
+Proto runtime_domain_field() { return Proto().bytes(field::domain, runtime_domain); }
+
+Proto named_node(std::string_view op) {
+  if (!op.starts_with(std::string(runtime_domain) + ".")) return Proto().bytes(field::op_type, op);
+  return runtime_domain_field().bytes(field::op_type, op.substr(runtime_domain.size() + 1));
+}
+
+Proto node_proto(const oc_graph_node& node, const OlderForm& form) {
   const sdk::CallView call(*node.call);
-  decline_unless_in_onnx(call);
-  Proto proto = Proto().bytes(field::op_type, call.op());
-  add_operands(proto, field::node_input, {node.input_ids, node.call->input_count});
+  Proto proto = named_node(call.op());
+  add_operands(proto, field::node_input, input_ids(node, form));
+  add_older_attributes(proto, form);
   if (call.op() == "BatchNormalization" && call.integer("training_mode") != 0) {
     // ONNX wants the running statistics named, even if nothing reads them.
     for (uint32_t i = 0; i < 3; ++i) {
@@ -152,6 +227,7 @@ Proto node_proto(const oc_graph_node& node) {
   }
   for (const oc_attribute* attribute :
        std::span(node.call->attributes, node.call->attribute_count)) {
+    if (std::ranges::count(form.attributes_left_out, attribute->name) > 0) continue;
     if (!is_left_out(call, *attribute))
       proto.message(field::attribute, attribute_proto(call, *attribute));
   }
@@ -181,12 +257,20 @@ int onnx_type_of(oc_dtype dtype) {
 
 std::string tensor_name(int32_t id) { return "t" + std::to_string(id); }
 
-std::string Model::bytes(int opset) const {
-  return Proto()
-      .integer(field::ir_version, 10)
-      .message(field::opset_import, Proto().integer(field::opset_version, opset))
-      .bytes(field::graph, graph)
-      .text();
+std::string Model::bytes(int in_opset) const {
+  // The graph comes before the opsets: OpenVINO takes a file for another format if a field repeats
+  // among its first three.
+  Proto proto = Proto()
+                    .integer(field::ir_version, ir_version_of(in_opset))
+                    .bytes(field::graph, graph)
+                    .message(field::opset_import, Proto().integer(field::opset_version, in_opset));
+  // Only where a node names it, since a stack may refuse a domain that it does not know.
+  if (graph.find(runtime_domain_field().text()) != std::string::npos) {
+    proto.message(
+        field::opset_import,
+        Proto().bytes(field::opset_domain, runtime_domain).integer(field::opset_version, 1));
+  }
+  return proto.text();
 }
 
 void Model::add_initialiser(uint32_t position, const oc_tensor& tensor) {
@@ -196,14 +280,28 @@ void Model::add_initialiser(uint32_t position, const oc_tensor& tensor) {
 Model model_of(const oc_graph& graph, const Style& style) {
   Model model;
   Proto proto = Proto().bytes(field::graph_name, "case");
-  for (const oc_graph_node* node : std::span(graph.nodes, graph.node_count)) {
-    proto.message(field::node, node_proto(*node));
-    model.needed_opset = std::max(model.needed_opset, needed_opset(sdk::CallView(*node->call)));
+  const std::span nodes(graph.nodes, graph.node_count);
+  for (const oc_graph_node* node : nodes) {
+    const sdk::CallView call(*node->call);
+    decline_unless_in_onnx(call);
+    model.needed_opset = std::max({model.needed_opset, first_opset(call), needed_opset(call)});
   }
+  model.opset = std::max(style.opset, model.needed_opset);
+  std::set<int32_t> read_ids;
+  for (const oc_graph_node* node : nodes) {
+    const OlderForm form = form_in(model.opset, sdk::CallView(*node->call));
+    proto.message(field::node, node_proto(*node, form));
+    for (const int32_t id : input_ids(*node, form)) read_ids.insert(id);
+  }
+  if (read_ids.contains(empty_id)) proto.message(field::initializer, empty_tensor_proto());
   const std::span inputs(graph.call->inputs, graph.call->input_count);
   const auto initialisers = style.initialisers.value_or(inputs_with_values(*graph.call));
   for (uint32_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i] == nullptr || std::ranges::count(initialisers, i) > 0) continue;
+    if (!read_ids.contains(static_cast<int32_t>(i))) continue;
+    if (std::ranges::count(initialisers, i) > 0) {
+      model.initialisers.push_back(i);
+      continue;
+    }
     proto.message(field::graph_input, value_proto(*inputs[i], tensor_name(i), true));
     model.fed_inputs.push_back(i);
   }
@@ -217,7 +315,7 @@ Model model_of(const oc_graph& graph, const Style& style) {
   }
   model.graph = proto.text();
   if (!style.initialisers) {
-    for (const uint32_t i : initialisers) model.add_initialiser(i, *inputs[i]);
+    for (const uint32_t i : model.initialisers) model.add_initialiser(i, *inputs[i]);
   }
   return model;
 }

@@ -7,6 +7,8 @@
 
 #include <opconform/sdk/call.hpp>
 
+#include "plugins/onnx_model/opsets.hpp"
+
 namespace opconform::onnx_model {
 
 /// ONNX's code for the dtype, which ONNX Runtime uses too.
@@ -16,18 +18,22 @@ int onnx_type_of(oc_dtype dtype);
 std::string tensor_name(int32_t id);
 
 struct Model {
-  /// The whole ModelProto.
-  std::string bytes(int opset) const;
+  /// The whole ModelProto. `in_opset` is the model's own, or both are 21 or later.
+  std::string bytes(int in_opset) const;
 
   /// `tensor` has its elements at `values`, in row-major order.
   void add_initialiser(uint32_t position, const oc_tensor& tensor);
 
   std::string graph;
-  /// The first opset that takes all of its calls, if that is 22 or later. Otherwise 0.
-  int needed_opset = 0;
+  /// The first opset that takes all of its calls.
+  int needed_opset = oldest_opset;
+  /// The one that its nodes are spelt for.
+  int opset = newest_opset;
   /// Positions in the call: of the inputs that are not initialisers, and of the wanted outputs.
   std::vector<uint32_t> fed_inputs;
   std::vector<uint32_t> outputs;
+  /// Of the other inputs, but for those that have become attributes.
+  std::vector<uint32_t> initialisers;
 };
 
 struct Style {
@@ -35,6 +41,8 @@ struct Style {
   std::optional<std::vector<uint32_t>> initialisers;
   /// Outputs get a dtype and a rank, as ONNX's checker asks. Their lengths are left to the backend.
   bool types_outputs = false;
+  /// The nodes are spelt as in this opset, or in `needed_opset` if that is later.
+  int opset = newest_opset;
 };
 
 /// Both throw sdk::Unsupported.

@@ -8,7 +8,7 @@ find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED NO_DEFAULT_PATH NO_CACHE
   PATHS "${ONNXRUNTIME_ROOT}" PATH_SUFFIXES lib lib64)
 
 opconform_plugin(onnxruntime
-  SOURCES backend.cpp runtime.cpp
+  SOURCES api.cpp backend.cpp provider.cpp runtime.cpp
   USES opconform_onnx_model "${ONNXRUNTIME_LIBRARY}")
 target_include_directories(opconform_plugin_onnxruntime SYSTEM PRIVATE "${ONNXRUNTIME_INCLUDE_DIR}")
 target_compile_definitions(opconform_plugin_onnxruntime PRIVATE
@@ -18,3 +18,5 @@ target_link_options(opconform_plugin_onnxruntime PRIVATE -static-libstdc++ -stat
 # CMake would leave this out of an installed plugin if the folder is inside the project.
 get_filename_component(library_folder "${ONNXRUNTIME_LIBRARY}" DIRECTORY)
 set_target_properties(opconform_plugin_onnxruntime PROPERTIES INSTALL_RPATH "${library_folder}")
+
+add_subdirectory(tests)

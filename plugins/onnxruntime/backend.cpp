@@ -14,16 +14,15 @@ std::string shape_text(const sdk::Dims& shape) {
 
 class SessionKernel final : public sdk::Kernel {
  public:
-  SessionKernel(const Runtime& runtime, Model model)
-      : model_(std::move(model)), session_(runtime.load(model_)) {}
+  explicit SessionKernel(LoadedModel loaded)
+      : model_(std::move(loaded.model)), session_(std::move(loaded.session)) {}
 
-  bool is_of(const Model& model) const { return model.graph == model_.graph; }
+  bool is_of(const oc_call& call) const {
+    return model_of(call, {.opset = model_.opset}).graph == model_.graph;
+  }
 
   void run(const sdk::CallView& call) override {
-    std::vector<const void*> data;
-    data.reserve(model_.fed_inputs.size());
-    for (const uint32_t i : model_.fed_inputs) data.push_back(call.input(i).raw().data);
-    const std::vector<Output> outputs = run_model(*session_, model_, call.raw(), data);
+    const std::vector<Output> outputs = outputs_of(call);
     for (size_t k = 0; k < outputs.size(); ++k) {
       const sdk::TensorView target = call.output(model_.outputs[k]);
       const sdk::OutputType& type = outputs[k].type;
@@ -35,6 +34,19 @@ class SessionKernel final : public sdk::Kernel {
       if (target.element_count() > 0)
         std::memcpy(target.raw().data, outputs[k].data, target.raw().byte_size);
     }
+  }
+
+  std::vector<sdk::OutputType> run_and_find_shapes(const sdk::CallView& call) override {
+    const std::vector<Output> outputs = outputs_of(call);
+    std::vector<sdk::OutputType> types(call.output_count());
+    for (size_t k = 0; k < outputs.size(); ++k) {
+      const sdk::TensorView room = call.output(model_.outputs[k]);
+      const sdk::OutputType& type = types[model_.outputs[k]] = outputs[k].type;
+      int64_t bytes = sdk::size_of(type.dtype);
+      for (const int64_t length : type.shape) bytes *= length;
+      if (type.fits(room) && bytes > 0) std::memcpy(room.raw().data, outputs[k].data, bytes);
+    }
+    return types;
   }
 
   // From a run on stand-in data: the kernels' shapes are what users get, and not ONNX's inference.
@@ -56,6 +68,13 @@ class SessionKernel final : public sdk::Kernel {
   }
 
  private:
+  std::vector<Output> outputs_of(const sdk::CallView& call) const {
+    std::vector<const void*> data;
+    data.reserve(model_.fed_inputs.size());
+    for (const uint32_t i : model_.fed_inputs) data.push_back(call.input(i).raw().data);
+    return run_model(*session_, model_, call.raw(), data);
+  }
+
   Model model_;
   Owned<OrtSession> session_;
 };
@@ -66,25 +85,36 @@ class OnnxRuntimeBackend final : public sdk::Backend {
 
   std::string device() const override { return runtime_.description(); }
 
+  std::optional<sdk::Accuracy> accuracy(oc_dtype storage) const override {
+    if (storage != OC_FLOAT32 || !runtime_.provider().uses_tf32) return std::nullopt;
+    return sdk::Accuracy{.compute_type = OC_COMPUTE_TF32};
+  }
+
   std::optional<std::vector<sdk::OutputType>> infer(const sdk::CallView& call) override try {
-    inferred_ = std::make_unique<SessionKernel>(runtime_, model_of(call.raw()));
+    inferred_ = kernel_of(call.raw());
     return inferred_->output_types(call);
   } catch (const std::runtime_error&) {
     return std::nullopt;  // `prepare` or `run` meets it again, unless the stand-ins caused it.
   }
 
   std::unique_ptr<sdk::Kernel> prepare(const sdk::CallView& call) override {
-    Model model = model_of(call.raw());
-    if (inferred_ && inferred_->is_of(model)) return std::move(inferred_);
-    return std::make_unique<SessionKernel>(runtime_, std::move(model));
+    if (inferred_ && inferred_->is_of(call.raw())) return std::move(inferred_);
+    return kernel_of(call.raw());
   }
 
+  bool finds_shapes() const override { return true; }
   bool fuses() const override { return true; }
   std::unique_ptr<sdk::Kernel> prepare_graph(const oc_graph& graph) override {
-    return std::make_unique<SessionKernel>(runtime_, model_of(graph));
+    return kernel_of(graph);
   }
 
  private:
+  template <typename CallOrGraph>
+  std::unique_ptr<SessionKernel> kernel_of(const CallOrGraph& whole) const {
+    return std::make_unique<SessionKernel>(
+        runtime_.load([&](int opset) { return model_of(whole, {.opset = opset}); }));
+  }
+
   Runtime runtime_;
   /// Kept for the `prepare` that follows, since making a session takes longer than most runs.
   std::unique_ptr<SessionKernel> inferred_;

@@ -1,61 +1,37 @@
 #include "plugins/onnxruntime/runtime.hpp"
 
 #include <algorithm>
-#include <array>
+#include <cstdlib>
 #include <map>
-#include <sstream>
 
 namespace opconform::onnxruntime {
 namespace {
 
-// A call is given the usual opset unless it needs a later one. No op has changed its meaning since
-// the oldest, and a release may have a kernel only for an op's previous version.
 constexpr int usual_opset = 24;
-constexpr int oldest_opset = 21;
+// The CPU provider keeps its kernels up to date. In older opsets it gains only the expansions of
+// ONNX's functions, which would put other ops under test.
+constexpr int oldest_opset_on_cpu = 21;
 
-const OrtApi& api() {
-  static const OrtApi* const table = OrtGetApiBase()->GetApi(ORT_API_VERSION);
-  if (table == nullptr) throw std::runtime_error("ONNX Runtime is older than its header");
-  return *table;
+// A provider may have its kernel for any version of an op: most often an older one than usual.
+std::vector<int> opsets_to_try(int oldest) {
+  std::vector<int> opsets;
+  const int first = std::max(oldest, usual_opset);
+  for (int opset = first; opset >= oldest; --opset) opsets.push_back(opset);
+  for (int opset = first + 1; opset <= onnx_model::newest_opset; ++opset) opsets.push_back(opset);
+  return opsets;
 }
 
-// Kernels refuse what they do not cover with any code, but they say so.
-bool is_refusal(OrtErrorCode code, const std::string& message) {
-  const auto says = [&](const char* words) { return message.find(words) != std::string::npos; };
-  return code == ORT_NOT_IMPLEMENTED || code == ORT_INVALID_GRAPH ||
-         std::ranges::any_of(std::array{"upport", "mplemented", "fallback to CPU EP"}, says);
+bool lacks_the_opset(const sdk::Unsupported& refusal) {
+  return std::string_view(refusal.what()).find("official support") != std::string_view::npos;
 }
 
-void check(OrtStatus* status) {
-  if (status == nullptr) return;
-  const Owned<OrtStatus> owner(status, api().ReleaseStatus);
-  const std::string message = std::string("ONNX Runtime: ") + api().GetErrorMessage(status);
-  if (is_refusal(api().GetErrorCode(status), message)) throw sdk::Unsupported(message);
-  throw std::runtime_error(message);
-}
-
-// For the functions whose last argument receives a new handle.
-template <typename Handle, typename Create, typename... Arguments>
-Owned<Handle> create(void (*release)(Handle*), Create function, Arguments... arguments) {
-  Handle* handle = nullptr;
-  check(function(arguments..., &handle));
-  return {handle, release};
-}
-
-std::vector<std::string> available_providers() {
-  char** names = nullptr;
-  int count = 0;
-  check(api().GetAvailableProviders(&names, &count));
-  std::vector<std::string> providers(names, names + count);
-  check(api().ReleaseAvailableProviders(names, count));
-  for (std::string& name : providers) name = name.substr(0, name.find("ExecutionProvider"));
-  return providers;
-}
-
-bool is_named(const std::string& provider, const std::string& name) {
-  return std::ranges::equal(provider, name, [](unsigned char a, unsigned char b) {
-    return std::tolower(a) == std::tolower(b);
-  });
+// From 1.29 on, release builds send usage data, and start on that as the environment is made.
+Owned<OrtEnv> silent_environment() {
+  setenv("ORT_DISABLE_TELEMETRY", "1", 1);
+  auto environment =
+      create(api().ReleaseEnv, api().CreateEnv, ORT_LOGGING_LEVEL_FATAL, "opconform");
+  check(api().DisableTelemetryEvents(environment.get()));
+  return environment;
 }
 
 GraphOptimizationLevel optimisation_level(const std::string& name) {
@@ -66,12 +42,6 @@ GraphOptimizationLevel optimisation_level(const std::string& name) {
       {"all", ORT_ENABLE_ALL}};
   if (levels.contains(name)) return levels.at(name);
   throw std::invalid_argument("option optimise must be none, basic, extended or all, not " + name);
-}
-
-std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
-  std::vector<const char*> pointers(texts.size());
-  std::ranges::transform(texts, pointers.begin(), &std::string::c_str);
-  return pointers;
 }
 
 Output output_of(OrtValue* value) {
@@ -93,83 +63,39 @@ Output output_of(OrtValue* value) {
 }  // namespace
 
 Runtime::Runtime(const sdk::Config& config)
-    : environment_(create(api().ReleaseEnv, api().CreateEnv, ORT_LOGGING_LEVEL_FATAL, "opconform")),
+    : environment_(silent_environment()),
       options_(create(api().ReleaseSessionOptions, api().CreateSessionOptions)) {
-  check(api().DisableTelemetryEvents(environment_.get()));
   const int64_t threads = config.integer("threads").value_or(config.thread_hint());
   if (threads < 1 || threads > 1024)
     throw std::invalid_argument("option threads must be from 1 to 1024");
   check(api().SetIntraOpNumThreads(options_.get(), static_cast<int>(threads)));
   check(api().SetSessionGraphOptimizationLevel(
       options_.get(), optimisation_level(config.text("optimise").value_or("all"))));
-
-  const std::string asked = config.text("provider").value_or("CPU");
-  const std::string settings = config.text("provider_options").value_or("");
-  std::string all;
-  for (const std::string& provider : available_providers()) {
-    all += " " + provider;
-    if (!is_named(provider, asked) && !is_named(provider + "ExecutionProvider", asked)) continue;
-    if (provider != "CPU") add_provider(provider, settings);
-    description_ = std::string("ONNX Runtime ") + OrtGetApiBase()->GetVersionString() + ", " +
-                   provider + " provider";
-    return;
-  }
-  throw sdk::NoDevice("this ONNX Runtime has no provider " + asked + "; it has" + all);
+  provider_ = add_provider(config, *environment_, *options_);
 }
 
-void Runtime::add_provider(const std::string& name, const std::string& settings) {
-  std::vector<std::string> keys;
-  std::vector<std::string> values;
-  std::istringstream list(settings);
-  for (std::string item; std::getline(list, item, ',');) {
-    const size_t equals = item.find('=');
-    if (equals == std::string::npos)
-      throw std::invalid_argument("option provider_options takes KEY=VALUE,..., not " + item);
-    keys.push_back(item.substr(0, equals));
-    values.push_back(item.substr(equals + 1));
-  }
-  const std::vector<const char*> key_list = pointers_to(keys);
-  const std::vector<const char*> value_list = pointers_to(values);
-  const auto append_own = [&](auto release, auto make, auto update, auto append) {
-    const auto own = create(release, make);
-    check(update(own.get(), key_list.data(), value_list.data(), keys.size()));
-    check(append(options_.get(), own.get()));
-  };
-  // Otherwise a node that the provider lacks would pass on the CPU, under the provider's name.
-  check(api().AddSessionConfigEntry(options_.get(), "session.disable_cpu_ep_fallback", "1"));
-  if (name == "CUDA") {
-    append_own(api().ReleaseCUDAProviderOptions, api().CreateCUDAProviderOptions,
-               api().UpdateCUDAProviderOptions,
-               api().SessionOptionsAppendExecutionProvider_CUDA_V2);
-  } else if (name == "Tensorrt") {
-    append_own(api().ReleaseTensorRTProviderOptions, api().CreateTensorRTProviderOptions,
-               api().UpdateTensorRTProviderOptions,
-               api().SessionOptionsAppendExecutionProvider_TensorRT_V2);
-  } else if (name == "Dnnl") {
-    append_own(api().ReleaseDnnlProviderOptions, api().CreateDnnlProviderOptions,
-               api().UpdateDnnlProviderOptions, api().SessionOptionsAppendExecutionProvider_Dnnl);
-  } else {
-    check(api().SessionOptionsAppendExecutionProvider(
-        options_.get(), (name + "ExecutionProvider").c_str(), key_list.data(), value_list.data(),
-        keys.size()));
-  }
+std::string Runtime::description() const {
+  return std::string("ONNX Runtime ") + OrtGetApiBase()->GetVersionString() + ", " +
+         provider_.description;
 }
 
-Owned<OrtSession> Runtime::load(const Model& model) const {
-  std::optional<sdk::Unsupported> first_refusal;
-  const int last = std::max(model.needed_opset, oldest_opset);
-  for (int opset = std::max(model.needed_opset, usual_opset); opset >= last; --opset) {
+LoadedModel Runtime::load(const std::function<Model(int opset)>& model_in) const {
+  std::optional<sdk::Unsupported> refusal;
+  const int needed = model_in(usual_opset).needed_opset;
+  for (const int opset :
+       opsets_to_try(std::max(needed, provider_.is_cpu ? oldest_opset_on_cpu : 0))) {
+    Model model = model_in(opset);
     const std::string bytes = model.bytes(opset);
     try {
-      return create(api().ReleaseSession, api().CreateSessionFromArray, environment_.get(),
-                    bytes.data(), bytes.size(), options_.get());
-    } catch (const sdk::Unsupported& refusal) {
-      if (!first_refusal) first_refusal = refusal;
-    } catch (const std::runtime_error&) {
-      if (!first_refusal) throw;  // Otherwise the call is only too new for this older opset.
+      auto session = create(api().ReleaseSession, api().CreateSessionFromArray, environment_.get(),
+                            bytes.data(), bytes.size(), options_.get());
+      return {std::move(model), std::move(session)};
+    } catch (const sdk::Unsupported& latest) {
+      if (!refusal || lacks_the_opset(*refusal)) refusal = latest;
+      if (opset > usual_opset && lacks_the_opset(latest)) break;
     }
   }
-  throw sdk::Unsupported(*first_refusal);
+  throw sdk::Unsupported(refusal.value());
 }
 
 std::vector<Output> run_model(OrtSession& session, const Model& model, const oc_call& call,

@@ -1,14 +1,15 @@
-// ONNX Runtime's C API, with ownership and exceptions.
+// Sessions of ONNX Runtime, and their runs.
 #pragma once
 
-#include <memory>
+#include <functional>
 #include <string>
 #include <vector>
 
-#include <onnxruntime_c_api.h>
 #include <opconform/sdk/backend.hpp>
 
 #include "plugins/onnx_model/model.hpp"
+#include "plugins/onnxruntime/api.hpp"
+#include "plugins/onnxruntime/provider.hpp"
 
 namespace opconform::onnxruntime {
 
@@ -17,8 +18,10 @@ using onnx_model::model_of;
 using onnx_model::onnx_type_of;
 using onnx_model::tensor_name;
 
-template <typename Handle>
-using Owned = std::unique_ptr<Handle, void (*)(Handle*)>;
+struct LoadedModel {
+  Model model;
+  Owned<OrtSession> session;
+};
 
 /// One output of a run, in ONNX Runtime's memory.
 struct Output {
@@ -32,16 +35,15 @@ class Runtime {
  public:
   explicit Runtime(const sdk::Config& config);
 
-  const std::string& description() const { return description_; }
-  /// Throws sdk::Unsupported if the provider cannot take all of the model.
-  Owned<OrtSession> load(const Model& model) const;
+  std::string description() const;
+  const Provider& provider() const { return provider_; }
+  /// Throws sdk::Unsupported if the provider cannot take all of the model in any opset.
+  LoadedModel load(const std::function<Model(int opset)>& model_in) const;
 
  private:
-  void add_provider(const std::string& name, const std::string& settings);
-
   Owned<OrtEnv> environment_;
   Owned<OrtSessionOptions> options_;
-  std::string description_;
+  Provider provider_;
 };
 
 /// `data` has the elements of each input that the model is fed.

@@ -69,6 +69,7 @@ class OpenClBackend final : public sdk::Backend {
   }
 
   sdk::DeviceMemory* memory() override { return &device_; }
+  bool finds_shapes() const override { return true; }
 
   std::optional<std::vector<sdk::OutputType>> infer(const sdk::CallView& call) override {
     return lowering::infer(call);

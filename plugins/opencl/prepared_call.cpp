@@ -68,6 +68,15 @@ void PreparedCall::run(const sdk::CallView& call) {
   device_->finish(events_);
 }
 
+std::vector<sdk::OutputType> PreparedCall::run_and_find_shapes(const sdk::CallView& call) {
+  run(call);
+  int64_t count = 0;
+  device_->check(clEnqueueReadBuffer(device_->queue(), owned_[schedule_.found.buffer].get(),
+                                     CL_TRUE, 0, sizeof count, &count, 0, nullptr, nullptr),
+                 "reading a count");
+  return schedule_.found.types(call, count);
+}
+
 std::optional<uint64_t> PreparedCall::last_run_ns() const {
   if (events_.empty()) return std::nullopt;
   return query<cl_ulong>(clGetEventProfilingInfo, events_.back().get(), CL_PROFILING_COMMAND_END) -

@@ -13,6 +13,7 @@ class PreparedCall final : public sdk::Kernel {
   PreparedCall(const Device& device, Schedule schedule);
 
   void run(const sdk::CallView& call) override;
+  std::vector<sdk::OutputType> run_and_find_shapes(const sdk::CallView& call) override;
   /// From the start of the first launch to the end of the last.
   std::optional<uint64_t> last_run_ns() const override;
 

@@ -45,7 +45,7 @@ int narrow(int64_t count) {
 }
 
 Schedule make_schedule(lowering::Plan plan, Programs& programs, Source products) {
-  Schedule schedule{.buffers = std::move(plan.buffers)};
+  Schedule schedule{.buffers = std::move(plan.buffers), .found = std::move(plan.found)};
   for (const lowering::Step& step : plan.steps) {
     if (const auto* map = std::get_if<lowering::Map>(&step)) {
       add_map(schedule, programs, *map);

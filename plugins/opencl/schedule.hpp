@@ -25,6 +25,7 @@ struct Schedule {
   std::vector<lowering::Buffer> buffers;  ///< The plan's, and then temporaries of our own.
   std::vector<std::byte> parameters;      ///< Of all launches: structs of kernels/parameters.h.
   std::vector<Launch> launches;
+  lowering::FoundCount found;
 
   BufferId add_temporary(oc_dtype dtype, int64_t count);
 

@@ -57,6 +57,16 @@ void store(const Tensor& tensor, const sdk::TensorView& view) {
   std::ranges::copy(pack(tensor), view.data<std::byte>());
 }
 
+std::vector<sdk::OutputType> store_found(const Operands& results, const sdk::CallView& view) {
+  std::vector<sdk::OutputType> types(view.output_count());
+  for (size_t i = 0; i < types.size(); ++i) {
+    if (!view.output(i)) continue;
+    types[i] = {static_cast<oc_dtype>(results[i]->dtype()), results[i]->shape()};
+    if (types[i].fits(view.output(i))) store(*results[i], view.output(i));
+  }
+  return types;
+}
+
 Call load_call(const Op& op, const sdk::CallView& view, TensorLoader load_input) {
   Attributes attributes;
   for (const AttributeSpec& spec : op.attributes) {
@@ -66,7 +76,10 @@ Call load_call(const Op& op, const sdk::CallView& view, TensorLoader load_input)
   for (size_t i = 0; i < view.input_count(); ++i) inputs.push_back(load_input(view.input(i)));
   std::vector<bool> listed(view.output_count());
   for (size_t i = 0; i < listed.size(); ++i) listed[i] = static_cast<bool>(view.output(i));
-  return check_call(op, std::move(attributes), std::move(inputs), std::move(listed));
+  Call call = check_call(op, std::move(attributes), std::move(inputs), std::move(listed));
+  for (size_t i = 0; view.is_backward() && op.follows_backend && i < view.output_count(); ++i)
+    call.given_outputs.push_back(load(view.output(i)));
+  return call;
 }
 
 Operands load_incoming(const sdk::CallView& view) {

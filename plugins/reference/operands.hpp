@@ -1,7 +1,7 @@
 // Between the ABI's calls and those of the op definitions.
 #pragma once
 
-#include <opconform/sdk/call.hpp>
+#include <opconform/sdk/backend.hpp>
 
 #include "core/ops/op.hpp"
 
@@ -14,6 +14,8 @@ TensorType type_of(const sdk::TensorView& view);
 /// Null for an operand that is left out.
 TensorPtr load(const sdk::TensorView& view);
 void store(const Tensor& tensor, const sdk::TensorView& view);
+/// For the data-shape extension: stores each result that fits its room, and gives their types.
+std::vector<sdk::OutputType> store_found(const Operands& results, const sdk::CallView& view);
 
 using TensorLoader = TensorPtr (*)(const sdk::TensorView&);
 

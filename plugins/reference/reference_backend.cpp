@@ -20,6 +20,13 @@ class ReferenceKernel : public sdk::Kernel {
     }
   }
 
+  std::vector<sdk::OutputType> run_and_find_shapes(const sdk::CallView& view) override {
+    Operands results;
+    for (const std::optional<Expected>& output : expect_outputs(load_call(op_, view)).tensors)
+      results.push_back(output ? share(output->values()) : nullptr);
+    return store_found(results, view);
+  }
+
  private:
   const Op& op_;
 };

@@ -12,6 +12,7 @@ class ReferenceBackend : public sdk::Backend {
 
   std::unique_ptr<sdk::Kernel> prepare(const sdk::CallView& call) override;
   std::string device() const override { return "the op definitions, in double"; }
+  bool finds_shapes() const override { return true; }
 };
 
 }  // namespace opconform

@@ -71,6 +71,14 @@ TEST(OnnxRuntime, PassesSingleOpsAndWholeGraphs) {
       20);
 }
 
+TEST(OnnxRuntime, FindsShapesAndDrawsFromTheRightDistributions) {
+  if (!is_built("onnxruntime")) GTEST_SKIP() << "ONNXRUNTIME_ROOT was not given";
+  expect_passes("onnxruntime",
+                {source_path("cases/selecting"), source_path("cases/random"), "--op", "Unique",
+                 "--op", "NonMaxSuppression", "--op", "RandomNormal", "--op", "Multinomial"},
+                40);
+}
+
 TEST(OnnxRuntime, BreaksNoSentenceOfOnnxWhereItDepartsFromConventions) {
   if (!is_built("onnxruntime")) GTEST_SKIP() << "ONNXRUNTIME_ROOT was not given";
   Words arguments{source_path("reports/findings/onnxruntime.json"), "--profile", "onnx"};

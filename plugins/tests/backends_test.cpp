@@ -14,14 +14,15 @@ using testing::HasSubstr;
 
 constexpr std::array bundled_plugins{"reference", "cpu", "opencl"};
 
-// cpu and opencl may decline float64, and nothing else. They meet the strict allowances.
+// opencl may decline float64, and nothing else is declined. All meet the strict allowances.
 void expect_conformant(const FinishedRun& run) {
   EXPECT_EQ(run.exit_code, 0) << run.out << run.err;
   for (const Result& result : run.results) {
     ASSERT_THAT(result.leniencies, testing::IsEmpty())
         << result.case_name << " on " << *result.plugin;
     if (result.verdict != Verdict::unsupported) continue;
-    ASSERT_THAT(result.message, HasSubstr("float64"))
+    ASSERT_THAT(*result.plugin + ": " + result.message,
+                testing::MatchesRegex("opencl: .*float64.*"))
         << result.case_name << " on " << *result.plugin;
   }
   EXPECT_LT(100 * run.count(Verdict::inconclusive), std::ssize(run.results));
@@ -68,6 +69,13 @@ TEST(Backends, PassDrawnCasesOfEveryOp) {
   const Workspace space;
   ASSERT_EQ(space.execute({build_path("tests/draw_cases"), "drawn", "20", "1"}).exit_code, 0);
   expect_conformant(space.run({"drawn"}));
+}
+
+TEST(Cpu, PassesDrawnCasesOfEveryOpInFloat64) {
+  const Workspace space;
+  const Words draw{build_path("tests/draw_cases"), "drawn", "10", "2", "float64"};
+  ASSERT_EQ(space.execute(draw).exit_code, 0);
+  expect_conformant(space.run({"drawn", "--plugin", "cpu"}));
 }
 
 TEST(Backends, AreNotBlamedWhereOnlyTheOrderOfOperationsDecides) {

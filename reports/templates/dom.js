@@ -1,5 +1,5 @@
 // Building the page. Text from cases and plugins only ever becomes text nodes.
-/* exported element, byId, tableOf, linkTo, foldedAfter, blocksOf, contentOf */
+/* exported element, drawn, shortNumber, byId, tableOf, linkTo, foldedAfter, blocksOf, contentOf */
 
 /**
  * Spells out control characters, and those that reverse the text after them.
@@ -21,6 +21,25 @@ function element(tag, attributes = {}, ...children) {
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
   made.append(...children.map((child) => (typeof child === "string" ? printable(child) : child)));
   return made;
+}
+
+/**
+ * An element of a plot.
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {(Node | string)[]} children
+ */
+function drawn(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
+  made.append(...children);
+  return made;
+}
+
+/** @param {number} value */
+function shortNumber(value) {
+  const rounded = Number(value.toPrecision(3));
+  return Math.abs(rounded) >= 1e5 ? rounded.toExponential().replace("+", "") : String(rounded);
 }
 
 /** @param {string} id */

@@ -1,5 +1,5 @@
 // The plots of sweeps: the error in ulps against the input, with the allowance.
-/* global element, byId, blocksOf, contentOf */
+/* global element, drawn, shortNumber, byId, blocksOf, contentOf */
 
 /**
  * @typedef {{error: number, input: number | string}} SweepPoint
@@ -12,24 +12,6 @@ const plot = {width: 560, height: 205, left: 44, right: 552, top: 8, bottom: 180
 
 /** @type {Record<string, string>} */
 const binWords = {n: "no finite result", c: "checked", u: "not all checked", w: "wrong results"};
-
-/**
- * @param {string} tag
- * @param {Record<string, string | number>} attributes
- * @param {(Node | string)[]} children
- */
-function drawn(tag, attributes, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
-  made.append(...children);
-  return made;
-}
-
-/** @param {number} value */
-function shortNumber(value) {
-  const rounded = Number(value.toPrecision(3));
-  return Math.abs(rounded) >= 1e5 ? rounded.toExponential().replace("+", "") : String(rounded);
-}
 
 /**
  * @param {Sweep} sweep

@@ -77,7 +77,7 @@ def run_cases(cases: Path, report: Path) -> list[Json]:
 
 def is_acceptable(result: Json) -> bool:
     if result["verdict"] == "unsupported":
-        return result["plugin"] != "reference" and "float64" in result["message"]
+        return result["plugin"] == "opencl" and "float64" in result["message"]
     # Some tests have too little in them to show a fault, above all in 16 bits.
     return result["verdict"] in ("pass", "inconclusive")
 

@@ -83,6 +83,8 @@ std::vector<std::string> every_op() {
   return names;
 }
 
-std::string name_of_op(const testing::TestParamInfo<std::string>& op) { return op.param; }
+std::string name_of_op(const testing::TestParamInfo<std::string>& op) {
+  return op.param.substr(op.param.rfind('.') + 1);
+}
 
 }  // namespace opconform::test

@@ -114,7 +114,8 @@ class SpoiledResults : public testing::TestWithParam<std::string> {
     EXPECT_TRUE(control.faults.empty()) << control.message();
     bool has_spoiled = false;
     for (size_t i = 0; i < right.size(); ++i) {
-      if (!right[i]) continue;
+      // One element of a sample may be anything.
+      if (!right[i] || expected[i].distribution() != nullptr) continue;
       const Spoiled all = spoil(expected[i], random);
       if (all.elements.empty()) continue;
       const int64_t chosen = all.elements[random.integer(0, std::ssize(all.elements) - 1)];
@@ -160,7 +161,17 @@ TEST_P(SpoiledResults, Fail) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(EveryOp, SpoiledResults, testing::ValuesIn(every_op()), name_of_op);
+// The tests of distributions, and the audit, spoil the others.
+std::vector<std::string> ops_with_allowances() {
+  std::vector<std::string> names = every_op();
+  std::erase_if(names, [](const std::string& name) {
+    return find_op(name)->is_random != nullptr && !find_op(name)->follows_backend;
+  });
+  return names;
+}
+
+INSTANTIATE_TEST_SUITE_P(EveryOp, SpoiledResults, testing::ValuesIn(ops_with_allowances()),
+                         name_of_op);
 
 }  // namespace
 }  // namespace opconform::test

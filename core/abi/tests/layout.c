@@ -127,6 +127,10 @@ PIN(oc_graph_extension, struct_size, 0);
 PIN(oc_graph_extension, reserved, 4);
 PIN(oc_graph_extension, prepare_graph, 8);
 
+PIN(oc_data_shape_extension, struct_size, 0);
+PIN(oc_data_shape_extension, reserved, 4);
+PIN(oc_data_shape_extension, run, 8);
+
 PIN_CODE(OC_OK, 0);
 PIN_CODE(OC_UNSUPPORTED, 1);
 PIN_CODE(OC_ERROR, 2);

@@ -23,6 +23,9 @@ add_dependencies(opconform_conventions_test opconform_plugin_faulty)
 opconform_test(sweep SOURCES sweep_test.cpp USES opconform_test_harness opconform_cases)
 add_dependencies(opconform_sweep_test opconform_plugin_faulty)
 
+opconform_test(found_and_drawn SOURCES found_and_drawn_test.cpp USES opconform_test_harness)
+add_dependencies(opconform_found_and_drawn_test opconform_plugin_faulty opconform_plugin_misbehaving)
+
 # The tests compile these themselves, in several ways. This is for the warnings and the lint.
 add_library(opconform_unusable_plugin OBJECT unusable_plugin.c)
 target_link_libraries(opconform_unusable_plugin PRIVATE opconform_abi)

@@ -98,8 +98,9 @@ TEST(OutOfMemory, WhileAnAnswerArrivesLeavesNoneOfItForTheNextCase) {
     {"name": "large", "op": "Relu", "inputs": [{"shape": [17000, 1000]}]},
     {"name": "small", "op": "Relu", "inputs": [{"shape": [5]}]}]})");
   const std::string arguments =
-      "run" + on_misbehaving() + " --option does=unwritten --launcher 'ulimit -Sv hard; env'";
-  expect_only_large_is_not_run(space.load(opconform_in_kib(space, 500'000, arguments), "report"),
+      "run" + on_misbehaving() +
+      " --option does=unwritten --launcher 'ulimit -Sv $(ulimit -Hv); env'";
+  expect_only_large_is_not_run(space.load(opconform_in_kib(space, 380'000, arguments), "report"),
                                "opconform ran out of memory on large in fp32");
 }
 

@@ -21,8 +21,7 @@ class InstalledTests : public Importing {
     std::vector<std::string> names;
     std::istringstream lines(left_out());
     for (std::string line; std::getline(lines, line);) {
-      if (line.ends_with("not in the catalogue") || line.starts_with("test_training_dropout"))
-        continue;
+      if (line.ends_with("not in the catalogue")) continue;
       names.push_back(line.substr(0, line.find(':')));
     }
     return names;
@@ -39,13 +38,18 @@ class InstalledTests : public Importing {
     std::set<std::string> names;
     for (const Result& result : run.results) {
       names.insert(result.case_name);
-      const bool lacks_float64 = result.plugin != "reference" &&
+      const bool lacks_float64 = result.plugin == "opencl" &&
                                  result.verdict == Verdict::unsupported &&
                                  result.message.ends_with("float64");
       // Their inputs are uninitialised memory, mostly far below the tests' absolute tolerance.
       const bool shows_little = result.case_name.starts_with("onnx/test_operator_add_") &&
                                 result.case_name.ends_with("_broadcast");
-      EXPECT_TRUE(result.verdict == (shows_little ? Verdict::inconclusive : Verdict::pass) ||
+      // Ten or sixty draws show no distribution.
+      const bool draws_few = result.case_name.starts_with("onnx/test_bernoulli") ||
+                             (result.case_name.starts_with("onnx/test_training_dropout") &&
+                              result.case_name.find("zero_ratio") == std::string::npos);
+      EXPECT_TRUE(result.verdict ==
+                      (shows_little || draws_few ? Verdict::inconclusive : Verdict::pass) ||
                   lacks_float64)
           << result.case_name << ": " << result.message;
     }
@@ -58,8 +62,11 @@ class InstalledTests : public Importing {
 TEST_F(InstalledTests, OfNodesPass) {
   const test::Finished imported = import_onnx({root + "/node"});
   ASSERT_EQ(imported.exit_code, 0) << imported.err;
-  EXPECT_THAT(left_out_despite_the_catalogue(), testing::IsEmpty()) << left_out();
-  EXPECT_GE(run_imported(), 784);
+  // Its indices count in a smaller image than output_shape. ONNX has since corrected the test.
+  EXPECT_THAT(left_out_despite_the_catalogue(),
+              testing::ElementsAre("test_maxunpool_export_with_output_shape"))
+      << left_out();
+  EXPECT_GE(run_imported(), 881);
   EXPECT_THAT(cases_in("test_resize_downsample_scales_linear_align_corners")[0]["tags"].dump(),
               HasSubstr("superseded"));
 }
@@ -69,7 +76,7 @@ TEST_F(InstalledTests, OfOldPyTorchExportsPass) {
       import_onnx({root + "/pytorch-converted", root + "/pytorch-operator", root + "/simple"});
   ASSERT_EQ(imported.exit_code, 0) << imported.err;
   EXPECT_THAT(left_out_despite_the_catalogue(), testing::IsEmpty()) << left_out();
-  EXPECT_GE(run_imported(), 123);
+  EXPECT_GE(run_imported(), 124);
 }
 
 }  // namespace

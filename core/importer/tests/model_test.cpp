@@ -88,8 +88,9 @@ TEST_F(Model, GoesOnAfterAnUnknownOpWhereItDeclaresTheShape) {
         node("Relu", "a", "b") + node("Mystery", "b", "c") + node("Tanh", "c", "y"));
   EXPECT_THAT(import_onnx({"net.onnx"}).out, HasSubstr("1 of 4 nodes imported"));
   EXPECT_EQ(cases_in("net")[0]["inputs"][0]["shape"].dump(), "[5]");
-  EXPECT_THAT(left_out(), HasSubstr("node 0 (Mystery): the op Mystery is not in the catalogue"));
-  EXPECT_THAT(left_out(), HasSubstr("node 3 (Tanh): it follows a node that is left out"));
+  EXPECT_THAT(left_out(),
+              HasSubstr(R"(node "a" (Mystery): the op Mystery is not in the catalogue)"));
+  EXPECT_THAT(left_out(), HasSubstr(R"(node "y" (Tanh): it follows a node that is left out)"));
 }
 
 }  // namespace

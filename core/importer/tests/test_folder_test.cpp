@@ -16,6 +16,17 @@ TEST_F(TestFolder, FollowsThePrecisionAndCarriesOnnxsRuleAtFp32) {
   EXPECT_EQ(workspace.run({"out", "--plugin", "reference"}).count(Verdict::pass), 3);
 }
 
+TEST_F(TestFolder, IsReadWhateverItsModelIsCalled) {
+  write_test(workspace.path("relu"), relu_test());
+  std::filesystem::rename(workspace.path("relu/model.onnx"), workspace.path("relu/My Net.ONNX"));
+  workspace.write("relu/._My Net.ONNX", "");
+  ASSERT_EQ(import_onnx({"relu"}).exit_code, 0);
+  EXPECT_EQ(cases_in("relu")[0]["outputs"][0]["data"].dump(), "[0,2]");
+
+  workspace.write("relu/other.onnx", "");
+  EXPECT_THAT(import_onnx({"relu"}).err, HasSubstr("relu: it has test data and 2 .onnx files"));
+}
+
 TEST_F(TestFolder, TakesItsOwnRuleFromDataJson) {
   write_test(workspace.path("relu"), relu_test());
   workspace.write("relu/data.json", R"({"atol": 0.5, "rtol": 0.25})");
@@ -27,14 +38,14 @@ TEST_F(TestFolder, WithWrongValuesOrAnUnknownOpIsListedAndTheOthersRun) {
   OnnxTest wrong = relu_test();
   wrong.outputs = {floats("y", {2}, {0, 3})};
   OnnxTest unknown = relu_test();
-  unknown.graph = node("Shrink", "x", "y");
+  unknown.graph = node("Mystery", "x", "y");
   write_test(workspace.path("tests/right"), relu_test());
   write_test(workspace.path("tests/unknown"), unknown);
   write_test(workspace.path("tests/wrong"), wrong);
   const test::Finished imported = import_onnx({"tests"});
   EXPECT_EQ(imported.exit_code, 0);
   EXPECT_THAT(imported.out, HasSubstr("1 of 3 tests imported"));
-  EXPECT_THAT(left_out(), HasSubstr("unknown: the op Shrink is not in the catalogue"));
+  EXPECT_THAT(left_out(), HasSubstr("unknown: the op Mystery is not in the catalogue"));
   EXPECT_THAT(left_out(), HasSubstr("typed 3, reference 2"));
   expect_all_pass_on_reference();
 }

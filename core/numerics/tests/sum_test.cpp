@@ -21,6 +21,25 @@ TEST(Sum, TheBoundGrowsWithTheCountOrWithItsRoot) {
   EXPECT_GE(sum(truncating, 100, alternating).error, 200 * unit);
 }
 
+TEST(Sum, ALongDotHasTheValueAndTheBoundOfItsTerms) {
+  std::vector<double> a(303);
+  std::vector<double> b(a.size());
+  for (size_t k = 0; k < a.size(); ++k) {
+    a[k] = k % 7 == 0 ? 0 : std::ldexp(k % 5 == 0 ? -3 : 1, -static_cast<int>(k % 23));
+    b[k] = static_cast<double>(1 + k % 3);
+  }
+  // The first element is padding, and an addend follows the last.
+  const auto term = [&](int64_t k) { return k == 302 ? 0.5 : a[k + 1] * b[k + 1]; };
+  for (const Arithmetic& arithmetic : {worst_case, random_case}) {
+    const Bounded plain = sum(arithmetic, 303, term);
+    const Bounded quick = SumTally::of_long_dot(arithmetic, a, b, 0.5, 1).value();
+    EXPECT_EQ(quick.value, plain.value);
+    EXPECT_EQ(quick.error, plain.error);
+  }
+  a[9] = infinity;
+  EXPECT_FALSE(SumTally::of_long_dot(random_case, a, b));
+}
+
 TEST(Sum, TheRandomBoundCoversTermsThatARunningSumSwallows) {
   const auto term = [](int64_t k) { return k == 0 ? 1 : 0x1p-25; };
   float running = 0;

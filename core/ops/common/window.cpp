@@ -62,7 +62,9 @@ Window attribute_window(const Call& call) {
   return window;
 }
 
-bool pads_to_same(const Call& call) { return call.text("auto_pad").starts_with("SAME"); }
+bool pads_to_same(const Call& call) {
+  return call.has("auto_pad") && call.text("auto_pad").starts_with("SAME");
+}
 
 void split_padding(const Call& call, int64_t total, WindowAxis& axis) {
   total = std::max<int64_t>(total, 0);
@@ -258,6 +260,19 @@ void draw_window_attributes(Draw& draw, const Window& window, const std::string&
     set("pads", concatenate(before, window.extents(&WindowAxis::pad_after)), 0);
   }
   draw.attribute("auto_pad", auto_pad);
+}
+
+Window draw_explicit_window(Draw& draw, int64_t most_taps) {
+  Window window;
+  do {
+    window = draw_window(draw);
+    for (WindowAxis& axis : window.axes) axis.output = position_count(axis, false);
+  } while (window.count(&WindowAxis::kernel) * window.count(&WindowAxis::output) > most_taps);
+  draw.attribute("strides", window.extents(&WindowAxis::stride));
+  draw.attribute("dilations", window.extents(&WindowAxis::dilation));
+  draw.attribute("pads", concatenate(window.extents(&WindowAxis::pad_before),
+                                     window.extents(&WindowAxis::pad_after)));
+  return window;
 }
 
 std::string draw_auto_pad(Draw& draw) {

@@ -69,5 +69,8 @@ Window draw_window(Draw& draw);
 /// Sets the attributes of window_attributes, at times leaving out those that have their default.
 void draw_window_attributes(Draw& draw, const Window& window, const std::string& auto_pad);
 std::string draw_auto_pad(Draw& draw);
+/// For an op without auto_pad: draws a whole window, of at most so many taps over all its
+/// positions, and sets its strides, dilations and pads.
+Window draw_explicit_window(Draw& draw, int64_t most_taps = 1000);
 
 }  // namespace opconform

@@ -169,10 +169,20 @@ Answer hard_swish(const Point& p) {
   return p.x * min(max(shifted, 0), 6) / 6;
 }
 
+Bounded hard_swish_middle_gradient(const Point& p) {
+  Bounded dx = p.dy * (p.x / 3 + 0.5);
+  if (!p.x.arithmetic->evaluation) return dx;
+  // Automatic differentiation stores both terms of the product rule before they cancel.
+  const Bounded by_parts = p.dy * ((p.x + 3) / 6) + p.dy * p.x / 6;
+  if (by_parts.is_waived()) return waive(dx, by_parts.reason);
+  dx.error = std::max(dx.error, by_parts.error);
+  return dx;
+}
+
 Answer hard_swish_gradient(const Point& p) {
   const double x = p.x.value;
   if (std::isnan(x)) return waive(x, Waiver::non_finite);
-  const Bounded middle = p.dy * (p.x / 3 + 0.5);
+  const Bounded middle = hard_swish_middle_gradient(p);
   const Bounded outside = x < 0 ? gated(false, p.dy.value) : p.dy;
   const Bounded dx = std::abs(x) < 3 ? middle : outside;
   const double distance = std::abs(std::abs(x) - 3);
@@ -280,7 +290,8 @@ std::vector<UnaryRow> sloping_rows() {
        .conventions = "NaN is passed on, and its gradient is not judged. Nor is the output at -∞. "
                       "The slope is 0 at -3 and 1 at 3.",
        .allowance =
-           "The roundings of x · clamp(x + 3, 0, 6) / 6, and of x / 3 + 1/2 for the slope.",
+           "The roundings of x · clamp(x + 3, 0, 6) / 6, and of x / 3 + 1/2 for the slope. "
+           "Where steps are stored, the slope may also be the two terms of the product rule.",
        .leniencies = {Leniency::hard_swish_gate},
        .value = hard_swish,
        .gradient = hard_swish_gradient,

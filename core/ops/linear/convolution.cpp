@@ -57,16 +57,6 @@ std::vector<Input> convolution_inputs() {
           input("B", types::floating).like(0).optional().differentiable()};
 }
 
-void set_bias_gradient(const Call& call, const Tensor& dy, Expectation& dx) {
-  if (!dx.has(2)) return;
-  const AxisSplit planes(dy.shape(), 1);
-  for (int64_t c = 0; c < planes.length; ++c) {
-    dx[2].set(c, sum(call.arithmetic, planes.outer * planes.inner, [&](int64_t k) {
-                return dy[planes.flat(k / planes.inner, c, k % planes.inner)];
-              }));
-  }
-}
-
 struct DrawnChannels {
   int64_t batch;
   int64_t groups;
@@ -95,7 +85,7 @@ void conv_backward(const Call& call, const Operands& dy, Expectation& dx) {
   const Correlation convolution = convolution_of(call);
   dx[0].set_all(convolution.input(*dy[0], call.input(1), nullptr));
   dx[1].set_all(convolution.filters(call.input(0), *dy[0]));
-  set_bias_gradient(call, *dy[0], dx);
+  if (dx.has(2)) set_bias_gradient(call, *dy[0], dx[2]);
 }
 
 Op conv() {
@@ -192,7 +182,7 @@ void transposed_backward(const Call& call, const Operands& dy, Expectation& dx) 
   const Correlation convolution = transposed_of(call);
   dx[0].set_all(convolution.output(*dy[0], call.input(1), nullptr));
   dx[1].set_all(convolution.filters(*dy[0], call.input(0)));
-  set_bias_gradient(call, *dy[0], dx);
+  if (dx.has(2)) set_bias_gradient(call, *dy[0], dx[2]);
 }
 
 void draw_transposed(Draw& draw) {
@@ -281,6 +271,15 @@ std::vector<Constraint> convolution_constraints(const std::string& x_name, size_
 Constraint bias_per_filter(size_t bias, size_t w) {
   return {"B", bias_rule,
           [=](const Call& call) { return check_bias(call, bias, call.input(w).dim(0)); }};
+}
+
+void set_bias_gradient(const Call& call, const Tensor& dy, Expected& gradient) {
+  const AxisSplit planes(dy.shape(), 1);
+  for (int64_t c = 0; c < planes.length; ++c) {
+    gradient.set(c, sum(call.arithmetic, planes.outer * planes.inner, [&](int64_t k) {
+                   return dy[planes.flat(k / planes.inner, c, k % planes.inner)];
+                 }));
+  }
 }
 
 Correlation convolution_of(const Call& call) {

@@ -17,6 +17,8 @@ std::vector<Constraint> convolution_constraints(const std::string& x_name, size_
                                                 const std::string& w_name);
 /// The optional input B has one element for each of the filters.
 Constraint bias_per_filter(size_t bias, size_t w);
+/// The sum of each channel of dy.
+void set_bias_gradient(const Call& call, const Tensor& dy, Expected& gradient);
 
 Correlation convolution_of(const Call& call);
 Shape convolution_shape(const Call& call, size_t w);

@@ -37,20 +37,21 @@ std::vector<double> swap_middle_axes(const std::vector<double>& values, int64_t 
 struct Patch {
   std::vector<double> values;
   std::vector<int64_t> columns;
+  /// The same values at their columns, between zeros. It may be left empty.
+  std::vector<double> padded;
 };
 
 class Rows {
  public:
-  Rows(std::vector<double> values, int64_t count)
-      : values_(std::move(values)), length_(std::ssize(values_) / count) {
+  /// Refers to the values.
+  Rows(std::span<const double> values, int64_t count)
+      : values_(values), length_(std::ssize(values_) / count) {
     for (int64_t i = 0; i < count; ++i) {
       not_finite_.push_back(std::count_if(row(i).begin(), row(i).end(), is_not_finite));
     }
   }
 
-  std::span<const double> row(int64_t i) const {
-    return std::span(values_).subspan(i * length_, length_);
-  }
+  std::span<const double> row(int64_t i) const { return values_.subspan(i * length_, length_); }
 
   Bounded dot(const Arithmetic& arithmetic, int64_t i, const Patch& patch,
               std::optional<double> bias = std::nullopt) const {
@@ -58,6 +59,9 @@ class Rows {
     const double* values = patch.values.data();
     const int64_t* columns = patch.columns.data();
     const int64_t products = std::ssize(patch.values);
+    const int64_t padding = length_ - products;
+    if (auto total = SumTally::of_long_dot(arithmetic, patch.padded, row(i), bias, padding))
+      return *total;
     const Bounded total = sum(arithmetic, products + (bias ? 1 : 0), [&](int64_t k) {
       return k < products ? values[k] * factors[columns[k]] : *bias;
     });
@@ -72,7 +76,7 @@ class Rows {
            not_finite_[i] > std::count_if(patch.columns.begin(), patch.columns.end(), counts);
   }
 
-  std::vector<double> values_;
+  std::span<const double> values_;
   int64_t length_;
   std::vector<int64_t> not_finite_;
 };
@@ -86,17 +90,18 @@ struct Direction {
 constexpr Direction onward{&Window::taps_of_output, &Tap::input, &WindowAxis::output};
 constexpr Direction back{&Window::taps_of_input, &Tap::output, &WindowAxis::input};
 
-// Filters sliding over a source. `filters` has one row for each channel of the result.
+// Filters sliding over a source. `filters` has one row for each channel of the result. It refers to
+// its arguments.
 class Sweep {
  public:
   Sweep(const Correlation& correlation, Direction direction, const Tensor& source,
-        std::vector<double> filters, int64_t channels)
+        std::span<const double> filters, int64_t channels)
       : correlation_(correlation),
         direction_(direction),
         source_(source),
         planes_(source.shape(), 1),
         depth_(source.dim(1) / correlation.groups),
-        filters_(std::move(filters), channels),
+        filters_(filters, channels),
         result_({source.dim(0), channels, correlation.window.count(direction.target)}, 1) {}
 
   std::vector<Bounded> results(const Tensor* bias) const {
@@ -137,7 +142,10 @@ class Sweep {
       }
       for (int64_t n = 0; n < result_.outer; ++n) {
         for (int64_t channel = 0; channel < result_.length; ++channel) {
-          if (channel % group_width == 0) gather(n, channel / group_width, taps, patch);
+          if (channel % group_width == 0) {
+            gather(n, channel / group_width, taps, patch);
+            pad(depth_ * kernel_size, patch);
+          }
           visit(result_.flat(n, channel, position), channel, patch);
         }
       }
@@ -151,6 +159,13 @@ class Sweep {
         patch.values.push_back(source_[planes_.flat(n, c, tap.*direction_.source)]);
       }
     }
+  }
+
+  // A window that is mostly padding is quicker to sum without it.
+  static void pad(int64_t length, Patch& patch) {
+    patch.padded.assign(4 * std::ssize(patch.values) >= length ? length : 0, 0);
+    for (size_t k = 0; !patch.padded.empty() && k < patch.values.size(); ++k)
+      patch.padded[patch.columns[k]] = patch.values[k];
   }
 
   void allow_for(const Transform& transform, std::vector<Bounded>& totals) const {
@@ -221,10 +236,9 @@ std::vector<Bounded> Correlation::output(const Tensor& input, const Tensor& filt
 std::vector<Bounded> Correlation::input(const Tensor& output, const Tensor& filters,
                                         const Tensor* bias) const {
   if (output.dim(0) == 0 || filters.dim(1) == 0) return {};
-  std::vector<double> by_input_channel = swap_middle_axes(
+  const std::vector<double> by_input_channel = swap_middle_axes(
       filters.reals(), filters.dim(0) / groups, filters.dim(1), window.count(&WindowAxis::kernel));
-  return Sweep(*this, back, output, std::move(by_input_channel), filters.dim(1) * groups)
-      .results(bias);
+  return Sweep(*this, back, output, by_input_channel, filters.dim(1) * groups).results(bias);
 }
 
 std::vector<Bounded> Correlation::filters(const Tensor& input, const Tensor& output) const {
@@ -236,7 +250,9 @@ std::vector<Bounded> Correlation::filters(const Tensor& input, const Tensor& out
   std::vector<Bounded> totals(result.outer * result.length * result.inner);
   if (totals.empty() || output.size() == 0) return totals;
 
-  const Rows channels(swap_middle_axes(output.reals(), to.outer, to.length, to.inner), to.length);
+  const std::vector<double> by_channel =
+      swap_middle_axes(output.reals(), to.outer, to.length, to.inner);
+  const Rows channels(by_channel, to.length);
   Patch patch;
   for (int64_t k = 0; k < result.inner; ++k) {
     const std::vector<Tap> taps = window.taps_of_kernel(k);

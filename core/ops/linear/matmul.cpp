@@ -1,5 +1,7 @@
 // Matrix products.
 #include <algorithm>
+#include <optional>
+#include <span>
 
 #include "core/numerics/sum.hpp"
 #include "core/ops/constraints.hpp"
@@ -9,6 +11,30 @@
 
 namespace opconform::linear {
 namespace {
+
+// Elements that lie a stride apart, side by side. Asking for the same ones again costs nothing.
+class Line {
+ public:
+  Line(const Tensor& tensor, int64_t length, int64_t stride)
+      : all_(tensor.reals()), length_(length), stride_(stride) {}
+
+  std::span<const double> from(int64_t start) {
+    if (length_ == 0) return {};
+    if (stride_ == 1) return all_.subspan(start, length_);
+    if (start_ == start) return gathered_;
+    start_ = start;
+    gathered_.resize(length_);
+    for (int64_t k = 0; k < length_; ++k) gathered_[k] = all_[start + k * stride_];
+    return gathered_;
+  }
+
+ private:
+  std::span<const double> all_;
+  int64_t length_;
+  int64_t stride_;
+  std::optional<int64_t> start_;
+  std::vector<double> gathered_;
+};
 
 // ---- MatMul
 
@@ -20,10 +46,15 @@ void matmul_forward(const Call& call, Expectation& y) {
   const Tensor& a = call.input(0);
   const Tensor& b = call.input(1);
   const MatrixProduct product = matrix_product_of(call);
+  Line rows(a, product.depth(), 1);
+  Line columns(b, product.depth(), b.rank() > 1 ? b.dim(-1) : 1);
   product.for_each_output([&](int64_t i, const MatrixProduct::Dot& dot) {
     if (a.is_floating()) {
-      y[0].set(i, sum(call.arithmetic, product.depth(),
-                      [&](int64_t k) { return a[dot.a(k)] * b[dot.b(k)]; }));
+      const std::span<const double> row = rows.from(dot.a_row);
+      const std::span<const double> column = columns.from(dot.b_column);
+      const auto term = [&](int64_t k) { return row[k] * column[k]; };
+      const std::optional<Bounded> total = SumTally::of_long_dot(call.arithmetic, row, column);
+      y[0].set(i, total ? *total : sum(call.arithmetic, product.depth(), term));
       return;
     }
     note_work(product.depth());
@@ -203,6 +234,13 @@ Bounded with_prescaling(const Bounded& total, double alpha, double a, double b) 
   return widened(total, std::abs(b) * total.arithmetic->underflow_error(alpha * a));
 }
 
+// Whether the terms are the products and the bias as they are, and each factor has one stride.
+bool is_plain_dot(const Call& call, const Matrix& left, const Matrix& right, bool has_bias) {
+  const bool adds_as_it_is = call.real("beta") == 1 && !call.arithmetic.bias_after_store;
+  return call.real("alpha") == 1 && (!has_bias || adds_as_it_is) &&
+         left.columns == left.column_axis.per_matrix && right.rows == right.row_axis.per_matrix;
+}
+
 // out = alpha · left · right + beta · c, where `layout` says how out holds its matrix.
 void set_product(const Call& call, const Matrix& left, const Matrix& right, const Tensor* c,
                  const Matrix& layout, Expected& out) {
@@ -211,9 +249,20 @@ void set_product(const Call& call, const Matrix& left, const Matrix& right, cons
   const bool scales_first = alpha != 1 && call.arithmetic.leniencies.has(Leniency::alpha_first);
   const bool ignores_bias = beta == 0 && !call.has_older_meaning();
   const BroadcastIndex bias_index(c != nullptr ? c->shape() : Shape{}, out.shape());
-  for (int64_t row = 0; row < left.rows; ++row) {
-    for (int64_t column = 0; column < right.columns; ++column) {
+  const int64_t plain_depth = is_plain_dot(call, left, right, c != nullptr) ? left.columns : 0;
+  Line rows(left.tensor, plain_depth, left.column_axis.stride);
+  Line columns(right.tensor, plain_depth, right.row_axis.stride);
+  for (int64_t column = 0; left.rows > 0 && column < right.columns; ++column) {
+    for (int64_t row = 0; row < left.rows; ++row) {
       const int64_t i = layout.flat(row, column);
+      const auto plain =
+          SumTally::of_long_dot(call.arithmetic, rows.from(left.row_axis.offset(row)),
+                                columns.from(right.column_axis.offset(column)),
+                                c != nullptr ? std::optional((*c)[bias_index(i)]) : std::nullopt);
+      if (plain) {
+        out.set(i, *plain);
+        continue;
+      }
       std::optional<Bounded> bias;
       if (c != nullptr) {
         bias = scaled_term(call.arithmetic, beta, ignores_bias ? 0 : (*c)[bias_index(i)]);

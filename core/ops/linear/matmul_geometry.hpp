@@ -26,17 +26,18 @@ class MatrixProduct {
   int64_t depth() const { return depth_; }
   const Shape& output_shape() const { return output_shape_; }
 
-  /// Calls visit(output index, Dot).
+  /// Calls visit(output index, Dot), for one column after another.
   template <typename Visit>
   void for_each_output(const Visit& visit) const {
     const BroadcastIndex a_matrix(a_batch_, batch_);
     const BroadcastIndex b_matrix(b_batch_, batch_);
-    for (int64_t n = 0, i = 0, count = element_count(batch_); n < count; ++n) {
+    for (int64_t n = 0, count = element_count(batch_); n < count; ++n) {
       const int64_t a_start = a_matrix(n) * rows_ * depth_;
       const int64_t b_start = b_matrix(n) * depth_ * columns_;
-      for (int64_t row = 0; row < rows_; ++row) {
-        for (int64_t column = 0; column < columns_; ++column) {
-          visit(i++, Dot{a_start + row * depth_, b_start + column, columns_});
+      for (int64_t column = 0; rows_ > 0 && column < columns_; ++column) {
+        for (int64_t row = 0; row < rows_; ++row) {
+          visit((n * rows_ + row) * columns_ + column,
+                Dot{a_start + row * depth_, b_start + column, columns_});
         }
       }
     }

@@ -249,12 +249,31 @@ Bounded range_element(const Arithmetic& arithmetic, double start, double delta, 
   return {start + offset, roundings * arithmetic.u() * reach + narrowing, &arithmetic};
 }
 
+// Where stash_type is given, it decides how 16-bit floats are added, and no profile does.
+const Arithmetic& range_arithmetic(const Call& call) {
+  static constexpr Arithmetic in_fp32;
+  static constexpr Arithmetic in_fp16{fp16_format, fp16_format};
+  static constexpr Arithmetic in_bf16{bf16_format, bf16_format};
+  if (!call.has("stash_type") || bits_of(call.input(0).dtype()) != 16) return call.arithmetic;
+  if (call.dtype("stash_type") == DType::float16) return in_fp16;
+  return call.dtype("stash_type") == DType::bfloat16 ? in_bf16 : in_fp32;
+}
+
+Violation check_range_stash(const Call& call) {
+  if (!call.has("stash_type")) return std::nullopt;
+  const DType stash = call.dtype("stash_type");
+  const DType data = call.input(0).dtype();
+  return unless(
+      stash == DType::float32 || stash == DType::float64 || (stash == data && is_floating(data)),
+      "it is {}", name_of(stash));
+}
+
 void range_forward(const Call& call, Expectation& y) {
   const Tensor& start = call.input(0);
   const Tensor& delta = call.input(2);
   for (int64_t i = 0; i < y[0].size(); ++i) {
     if (start.is_floating()) {
-      y[0].set(i, range_element(call.arithmetic, start[0], delta[0], i));
+      y[0].set(i, range_element(range_arithmetic(call), start[0], delta[0], i));
     } else {
       const uint64_t offset = static_cast<uint64_t>(delta.integer(0)) * i;
       y[0].set_integer(i, static_cast<int64_t>(offset + start.integer(0)));
@@ -285,7 +304,9 @@ Op range() {
       .summary = "start + i * delta, for i from 0 to ceil((limit - start) / delta) - 1.",
       .conventions =
           "The length is exact for integers, and computed in float64 otherwise. The output is "
-          "empty if delta points away from limit.",
+          "empty if delta points away from limit. stash_type is the type in which 16-bit floats "
+          "are "
+          "added up, and float32 if left out.",
       .allowance =
           "One rounding for each step so far, since a backend may add delta again and again. None "
           "where every step is exact in the compute type.",
@@ -293,19 +314,24 @@ Op range() {
                  input("limit", types::numeric).like(0).geometry(),
                  input("delta", types::numeric).like(0).geometry()},
       .outputs = {{"output"}},
+      .attributes = {optional_attribute("stash_type", AttributeKind::dtype)},
       .constraints = {one_element(0, "start"),
                       one_element(1, "limit"),
                       one_element(2, "delta"),
                       {"delta", "start, limit and delta are finite, and delta is not zero",
                        check_range_operands},
                       {"limit", fmt::format("the range has at most {} elements", max_elements),
-                       check_range_length}},
+                       check_range_length},
+                      {"stash_type", "stash_type is float32, float64 or the floating type of start",
+                       check_range_stash}},
       .infer =
           [](const Call& call) {
             return moved_to(call, {static_cast<int64_t>(range_length(call))});
           },
       .forward = range_forward,
       .draw = draw_range,
+      .revisions = {{.calls = "stash_type is given",
+                     .applies = [](const Call& call) { return call.has("stash_type"); }}},
   };
 }
 

@@ -254,10 +254,100 @@ Op dequantize_linear() {
   return op;
 }
 
+// ---- DynamicQuantizeLinear
+
+constexpr double highest_level = 255;
+
+// The smallest and the largest of x and 0. NaN is passed on.
+std::pair<Bounded, Bounded> range_with_zero(const Call& call) {
+  const std::vector<double>& x = call.input(0).reals();
+  double low = 0;
+  double high = 0;
+  for (const double value : x) {
+    if (std::isnan(value)) return {call.read(value), call.read(value)};
+    low = std::min(low, value);
+    high = std::max(high, value);
+  }
+  return {call.read(low), call.read(high)};
+}
+
+// x / scale, with the value that ONNX's float32 steps give. The error covers the real one too.
+Bounded steps_of_dynamic_scale(const Bounded& x, const Bounded& scale) {
+  Bounded steps = x / scale;
+  if (!std::isfinite(steps.value)) return steps;
+  const double rounded = fp32_format.round(x.value / fp32_format.round(scale.value));
+  steps = widened(steps, std::abs(rounded - steps.value));
+  steps.value = rounded;
+  return steps;
+}
+
+// Why nothing can be said of what is divided by this scale.
+std::optional<Waiver> waiver_of_scale(const Bounded& scale, const Bounded& low) {
+  if (std::isnan(low.value / scale.value)) return Waiver::undefined;
+  if (scale.is_waived()) return scale.reason;
+  // Its reciprocal may overflow.
+  if (scale.value < scale.arithmetic->compute.min_normal()) return Waiver::overflow;
+  return std::nullopt;
+}
+
+void dynamic_quantize_forward(const Call& call, Expectation& y) {
+  const Tensor& x = call.input(0);
+  const auto [low, high] = range_with_zero(call);
+  const Bounded scale =
+      low.value == high.value ? Bounded(1, 0, &call.arithmetic) : (high - low) / highest_level;
+  y[1].set(0, waive_if(std::isnan(scale.value), scale, Waiver::undefined));
+  if (const std::optional<Waiver> reason = waiver_of_scale(scale, low)) {
+    for (int64_t i = 0; i < x.size(); ++i) y[0].waive(i, *reason);
+    return y[2].waive(0, *reason);
+  }
+  const Bounded zero = steps_of_dynamic_scale(-low, scale);
+  set_quantised(y[2], 0, zero, 0);
+  const auto level = [&](const Bounded& steps, double side) {
+    const double sum = std::nearbyint(steps.value + side * steps.error) +
+                       std::nearbyint(zero.value + side * zero.error);
+    return std::clamp(sum, 0.0, highest_level);
+  };
+  const bool is_zero_in_doubt = !y[2].leeway().empty();
+  for (int64_t i = 0; i < x.size(); ++i) {
+    const Bounded steps = steps_of_dynamic_scale(call.read(x[i]), scale);
+    set_quantised(y[0], i, steps, y[2].values().integer(0));
+    if (is_zero_in_doubt) y[0].also_accept(i, level(steps, -1), level(steps, 1));
+  }
+}
+
+Op dynamic_quantize_linear() {
+  return {
+      .name = "DynamicQuantizeLinear",
+      .family = "Quantised",
+      .summary =
+          "QuantizeLinear to uint8, with the scale and the zero point that spread the range of x "
+          "and 0 over 0 to 255: y_scale = (high - low) / 255 and y_zero_point = "
+          "round(-low / y_scale).",
+      .conventions =
+          "If x is empty or all zeros, y_scale is 1. Ties go to the even integer. With a NaN in x "
+          "nothing is judged, and with -∞ or a subnormal scale only y_scale is.",
+      .allowance =
+          "A difference and a quotient for y_scale. Each integer that its error and that of the "
+          "next quotient can lead to is accepted. Where two zero points are, y may follow either.",
+      .inputs = {input("x", TypeSet{DType::float32})},
+      .outputs = {{"y"}, {"y_scale"}, {"y_zero_point"}},
+      .infer =
+          [](const Call& call) {
+            return std::vector<TensorType>{
+                converted_to(call, DType::uint8)[0], {DType::float32, {}}, {DType::uint8, {}}};
+          },
+      .forward = dynamic_quantize_forward,
+      .draw =
+          [](Draw& draw) {
+            draw.input(draw.shape(), draw.pick<Range>({{-2, 3}, {-90, 7}, {0.5, 6}, {-3, -1}}));
+          },
+  };
+}
+
 }  // namespace
 
 void add_conversion_ops(std::vector<Op>& ops) {
-  ops.insert(ops.end(), {quantize_linear(), dequantize_linear()});
+  ops.insert(ops.end(), {quantize_linear(), dequantize_linear(), dynamic_quantize_linear()});
 }
 
 }  // namespace opconform::quantised

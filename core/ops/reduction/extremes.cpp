@@ -183,6 +183,47 @@ Op arg_extreme(End end) {
   };
 }
 
+// ---- Hardmax
+
+void hardmax_forward(const Call& call, Expectation& y) {
+  if (y[0].size() == 0) return;
+  const Slices rows(call.input(0).shape(), call.axis());
+  for (int64_t i = 0; i < rows.count(); ++i) {
+    const Slice x = rows.of(call.input(0), i);
+    const int64_t first = winner(End::largest, x, false);
+    y[0].set_exact(x.index(first), 1);
+    if (!is_nan(x, first)) continue;
+    y[0].depart(Convention::nan_in_ranking, x.index(first), 0);
+    for (const double other : positions_beside_nan(End::largest, x, false))
+      y[0].depart(Convention::nan_in_ranking, x.index(static_cast<int64_t>(other)), 1);
+  }
+}
+
+Op hardmax() {
+  return {
+      .name = "Hardmax",
+      .family = "Activation",
+      .summary = "1 at the first of the largest elements along axis, and 0 elsewhere.",
+      .conventions = "The first NaN wins, as in ArgMax.",
+      .allowance = "Exact.",
+      .inputs = {input("input", types::floating)},
+      .outputs = {{"output"}},
+      .attributes = {attribute("axis", -1)},
+      .constraints = {axis_in_range()},
+      .infer =
+          [](const Call& call) {
+            return std::vector{TensorType{call.input(0).dtype(), call.input(0).shape()}};
+          },
+      .forward = hardmax_forward,
+      .draw =
+          [](Draw& draw) {
+            const Shape shape = draw.shape(1);
+            if (draw.chance(0.8)) draw.attribute("axis", draw.axis(std::ssize(shape)));
+            draw_comparands(draw, shape, 0.4);
+          },
+  };
+}
+
 // ---- TopK
 
 Violation check_k(const Call& call) {
@@ -331,6 +372,7 @@ void add_extreme_ops(std::vector<Op>& ops) {
     ops.push_back(reduce_extreme(end));
     ops.push_back(arg_extreme(end));
   }
+  ops.push_back(hardmax());
   ops.push_back(top_k());
 }
 

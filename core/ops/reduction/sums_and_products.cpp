@@ -5,7 +5,9 @@
 #include "core/ops/common/softmax_row.hpp"
 #include "core/ops/constraints.hpp"
 #include "core/ops/families.hpp"
+#include "core/ops/reduction/product_tally.hpp"
 #include "core/ops/reduction/reduce_axes.hpp"
+#include "core/ops/reduction/scans.hpp"
 
 namespace opconform::reduction {
 namespace {
@@ -174,61 +176,11 @@ void log_sum_exp_gradient(const Call& call, const Slice& x, const Bounded& dy, E
 
 // ---- ReduceProd
 
-// How far up and down, in powers of two, the partial products of some order of factors can reach.
-class ProductReach {
- public:
-  void add(double factor) {
-    if (factor == 0 || !std::isfinite(factor)) return;
-    const double power = std::log2(std::abs(factor));
-    (power > 0 ? up_ : down_) += std::abs(power);
-    squares_ += power * power;
-  }
-  double up(SumBound order) const { return reach(up_, down_, order); }
-  double down(SumBound order) const { return reach(down_, up_, order); }
-
- private:
-  // No kernel's order follows the values of random data, so there the powers make a random walk.
-  double reach(double along, double against, SumBound order) const {
-    if (order == SumBound::worst) return along;
-    return std::min(along, std::max(along - against, 0.0) + 4 * std::sqrt(squares_));
-  }
-
-  double up_ = 0;
-  double down_ = 0;
-  double squares_ = 0;
-};
-
 Bounded product_of(const Call& call, const Slice& x, bool skip_zeros) {
-  const Arithmetic& arithmetic = call.arithmetic;
-  ProductReach reach;
-  double value = 1;
-  bool holds_nan = false;
-  for (int64_t k = 0; k < x.size(); ++k) {
-    if (!skip_zeros || x[k] != 0) value *= x[k];
-    holds_nan = holds_nan || std::isnan(x[k]);
-    reach.add(x[k]);
-  }
-  if (holds_nan) return {value, 0, &arithmetic};
-  const double highest = std::exp2(reach.up(arithmetic.sums));
-  // A running product is held as a running sum is, and stored once.
-  const auto [held, rounding, block, interval] = arithmetic.sum_format();
+  ProductTally tally;
+  for (int64_t k = 0; k < x.size(); ++k) tally.add(skip_zeros && x[k] == 0 ? 1 : x[k]);
   // A gradient may store the products of each start and each end of the row.
-  const bool stores_parts = skip_zeros && arithmetic.compute.max() < held.max();
-  const FloatFormat& range = stores_parts ? arithmetic.compute : held;
-  const bool underflows = std::exp2(-reach.down(arithmetic.sums)) < range.min_normal();
-  if (highest > range.max() || (underflows && !std::isfinite(value))) {
-    return waive({value, 0, &arithmetic}, Waiver::overflow);
-  }
-  const auto count = static_cast<double>(x.size());
-  double roundings = count;
-  if (arithmetic.sums == SumBound::random) roundings = std::min(count, 3 * std::sqrt(count));
-  if (arithmetic.narrows_operands()) roundings *= 2;
-  // What an underflow loses is multiplied by the factors that follow.
-  const double lost = underflows ? range.min_normal() * highest : 0;
-  const double each = std::max(arithmetic.wide_u(), roundoff(held, rounding));
-  const double relative = roundings * each + (arithmetic.evaluation ? arithmetic.u() : 0);
-  return widened({value, 0, &arithmetic},
-                 std::isfinite(value) ? std::abs(value) * std::expm1(relative) + lost : 0);
+  return tally.result(call.arithmetic, skip_zeros);
 }
 
 Bounded product(const Call& call, const Slice& x) { return product_of(call, x, false); }
@@ -260,7 +212,7 @@ class RunningSum {
   RunningSum(const Arithmetic& arithmetic, const Slice& x) : arithmetic_(arithmetic) {
     if (!has_coarse_sums(arithmetic)) return;
     SumTally whole;
-    for (int64_t k = 0; k < x.size(); ++k) whole.add(x[k]);
+    for (int64_t k = 0; k < x.size(); ++k) whole.add(std::isfinite(x[k]) ? x[k] : 0);
     partials_ = whole.partial_sums(arithmetic);
   }
 
@@ -308,50 +260,26 @@ void scan_row(const Call& call, const Slice& x, bool exclusive, bool reverse, Ex
 
 void scan(const Call& call, const Tensor& x, bool reverse, Expected& y) {
   if (x.size() == 0) return;
-  const Slices rows(x.shape(), from_end(call.input(1).integer(0), x.rank()));
+  const Slices rows(x.shape(), scan_axis(call));
   const bool exclusive = call.flag("exclusive");
   for (int64_t i = 0; i < rows.count(); ++i) scan_row(call, rows.of(x, i), exclusive, reverse, y);
 }
 
-Violation check_scan_axis(const Call& call) {
-  const int64_t axis = call.input(1).integer(0);
-  const int64_t rank = call.input(0).rank();
-  return unless(is_axis(axis, rank), "it is {}, and the rank is {}", axis, rank);
-}
-
 Op cumsum() {
-  return {
-      .name = "CumSum",
-      .family = "Reduction",
-      .summary =
-          "Running sums along axis: from the end if reverse is set, and without the element "
-          "itself if exclusive is set.",
-      .conventions = "Integers wrap. NaN and infinities reach only the sums that hold them.",
-      .allowance = "Each element is a sum of its own terms, and so is each of the gradient.",
-      .inputs = {input("x", types::numeric).differentiable(),
-                 input("axis", types::index).geometry()},
-      .outputs = {{"y"}},
-      .attributes = {flag_attribute("exclusive", false), flag_attribute("reverse", false)},
-      .constraints = {one_element(1, "axis"),
-                      {"axis", "axis is in [-rank, rank)", check_scan_axis}},
-      .infer =
-          [](const Call& call) {
-            return std::vector{TensorType{call.input(0).dtype(), call.input(0).shape()}};
-          },
-      .forward = [](const Call& call,
-                    Expectation& y) { scan(call, call.input(0), call.flag("reverse"), y[0]); },
-      .backward =
-          [](const Call& call, const Operands& dy, Expectation& dx) {
-            if (dx.has(0)) scan(call, *dy[0], !call.flag("reverse"), dx[0]);
-          },
-      .draw =
-          [](Draw& draw) {
-            const Shape shape = draw.shape(1);
-            draw.flags_and_choices();
-            draw.input(shape);
-            draw.input_of({}, {draw.axis(std::ssize(shape))});
-          },
-  };
+  return scanning_op(
+      {.name = "CumSum",
+       .summary =
+           "Running sums along axis: from the end if reverse is set, and without the element "
+           "itself if exclusive is set.",
+       .conventions = "Integers wrap. NaN and infinities reach only the sums that hold them.",
+       .allowance = "Each element is a sum of its own terms, and so is each of the gradient.",
+       .forward = [](const Call& call,
+                     Expectation& y) { scan(call, call.input(0), call.flag("reverse"), y[0]); },
+       .backward =
+           [](const Call& call, const Operands& dy, Expectation& dx) {
+             if (dx.has(0)) scan(call, *dy[0], !call.flag("reverse"), dx[0]);
+           }},
+      {});
 }
 
 void add_sums(std::vector<Op>& ops) {

@@ -186,15 +186,7 @@ class GridGradient {
     if (std::abs(x.value - kink) > x.error) return;
     const Bounded left = along(point, a, linear_slope(kink - 0.25, axis));
     const Bounded right = along(point, a, linear_slope(kink + 0.25, axis));
-    if (!std::isfinite(left.value + left.error + right.value + right.error)) {
-      gradient.waive(i, Waiver::non_finite);
-      return;
-    }
-    gradient.accept_subgradients(i, std::min(left.value - left.error, right.value - right.error),
-                                 std::max(left.value + left.error, right.value + right.error));
-    if (x.error == 0) return;
-    accept_result(gradient, i, left);
-    accept_result(gradient, i, right);
+    accept_slopes(gradient, i, left, right, x.error > 0);
   }
 
  private:

@@ -1,7 +1,8 @@
-// The largest value or the mean under a sliding window, or over a whole plane.
+// The largest value, the mean or a norm under a sliding window, or over a whole plane.
 #include <algorithm>
 
 #include "core/numerics/sum.hpp"
+#include "core/ops/common/powers.hpp"
 #include "core/ops/common/window.hpp"
 #include "core/ops/constraints.hpp"
 #include "core/ops/conventions.hpp"
@@ -370,6 +371,70 @@ Op global_average_pool() {
   });
 }
 
+// ---- Norm
+
+Bounded pool_norm(const Call& call, const Pool& pool) {
+  std::vector<Bounded> x;
+  for (const Tap& tap : pool.taps) x.push_back(call.read(call.input(0)[pool.source(tap)]));
+  return lp_norm(call.arithmetic, x, call.integer("p"));
+}
+
+void norm_pool_backward(const Call& call, const Operands& dy, Expectation& dx) {
+  const int64_t p = call.integer("p");
+  dx[0].set_all(sums(call.arithmetic, dx[0].size(), [&](const auto& add) {
+    for_each_pool(call, [&](const Pool& pool) {
+      const Bounded norm = stored(pool_norm(call, pool));
+      const Bounded incoming = call.read((*dy[0])[pool.output]);
+      for (const Tap& tap : pool.taps) {
+        const Bounded x = call.read(call.input(0)[pool.source(tap)]);
+        add(pool.source(tap), incoming * lp_norm_slope(x, norm, p));
+      }
+    });
+  }));
+}
+
+Op taking_norms(Op op) {
+  op.family = "Sampling";
+  op.conventions += "At a window of zeros, or with p = 1 at any zero, every subgradient passes.";
+  op.allowance =
+      "A sum of powers and a root. The gradient is a sum of dy·(|x| / y)^(p - 1), from the stored "
+      "y.";
+  op.inputs = {input("X", types::floating).differentiable()};
+  op.outputs = {{"Y"}};
+  op.constraints.push_back(at_least("p", 1));
+  op.infer = infer_pool;
+  op.forward = [](const Call& call, Expectation& y) {
+    for_each_pool(call, [&](const Pool& pool) { y[0].set(pool.output, pool_norm(call, pool)); });
+  };
+  op.backward = norm_pool_backward;
+  op.draw = [planes = op.draw](Draw& draw) {
+    if (draw.chance(0.7)) draw.attribute("p", draw.integer(1, 4));
+    planes(draw);
+  };
+  return op;
+}
+
+Op lp_pool() {
+  return taking_norms({
+      .name = "LpPool",
+      .summary = "(Σ |x|^p)^(1/p) of X [N, C, ...] under a sliding window, padded with zeros.",
+      .conventions = "ceil_mode is as in MaxPool. ",
+      .attributes = pool_attributes(attribute("p", 2)),
+      .constraints = pool_constraints(),
+      .draw = draw_pool,
+  });
+}
+
+Op global_lp_pool() {
+  return taking_norms({
+      .name = "GlobalLpPool",
+      .summary = "(Σ |x|^p)^(1/p) of each plane of X [N, C, ...]. The spatial axes become 1.",
+      .attributes = {attribute("p", 2)},
+      .constraints = {rank_at_least(0, "X", 3)},
+      .draw = draw_global_pool,
+  });
+}
+
 }  // namespace
 
 void add_pooling_ops(std::vector<Op>& ops) {
@@ -377,6 +442,8 @@ void add_pooling_ops(std::vector<Op>& ops) {
   ops.push_back(with_same_padding_departures(average_pool()));
   ops.push_back(global_average_pool());
   ops.push_back(global_max_pool());
+  ops.push_back(with_same_padding_departures(lp_pool()));
+  ops.push_back(global_lp_pool());
 }
 
 }  // namespace opconform::sampling

@@ -224,6 +224,17 @@ void accept_result(Expected& y, int64_t i, const Bounded& other) {
   }
 }
 
+void accept_slopes(Expected& gradient, int64_t i, const Bounded& left, const Bounded& right,
+                   bool is_uncertain) {
+  if (!std::isfinite(left.value + left.error + right.value + right.error))
+    return gradient.waive(i, Waiver::non_finite);
+  gradient.accept_subgradients(i, std::min(left.value - left.error, right.value - right.error),
+                               std::max(left.value + left.error, right.value + right.error));
+  if (!is_uncertain) return;
+  accept_result(gradient, i, left);
+  accept_result(gradient, i, right);
+}
+
 void leave_image_undefined(Expected& dx, int64_t image) {
   const int64_t size = dx.size() / dx.shape()[0];
   for (int64_t j = 0; j < size; ++j) dx.waive(image * size + j, Waiver::ill_conditioned);

@@ -51,6 +51,10 @@ Constraint image_not_empty();
 
 /// Accepts the result of the other side of a discontinuity as well.
 void accept_result(Expected& y, int64_t i, const Bounded& other);
+/// At a kink with these slopes on its sides. If the position `is_uncertain`, each is a right answer
+/// in a strict case too.
+void accept_slopes(Expected& gradient, int64_t i, const Bounded& left, const Bounded& right,
+                   bool is_uncertain);
 /// For the gradient of an image on which a coordinate was lost.
 void leave_image_undefined(Expected& dx, int64_t image);
 

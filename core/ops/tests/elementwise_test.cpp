@@ -62,6 +62,22 @@ TEST(Elementwise, TanhGradientAllowsForItsStoredOutputOnlyAsALeniency) {
   EXPECT_NEAR(allowance(), 2 * (2 * y * e + e * e), 4 * u);
 }
 
+TEST(Elementwise, StoredStepsCoverTheProductRuleInHardSwish) {
+  const auto held = [](double value) { return bf16_format.round(value); };
+  for (int step = -47; step < 48; ++step) {
+    const double x = step / 16.0;
+    Call call = check_call(*find_op("HardSwish"), {}, {reals({x}, DType::bfloat16)});
+    call.arithmetic.compute = bf16_format;
+    call.arithmetic.evaluation = fp32_format;
+    for (int bits = 128; bits < 256; ++bits) {
+      const double dy = bits / 128.0;
+      const double got = held(dy * held(held(x + 3) / 6)) + held(held(dy * x) / 6);
+      const Expected dx = expect_gradients(call, {reals({dy}, DType::bfloat16)})[0];
+      ASSERT_NEAR(got, dy * (x / 3 + 0.5), dx.allowance(0)) << x << " " << dy;
+    }
+  }
+}
+
 TEST(Elementwise, SelectionsAreExact) {
   for (const char* op : {"Relu", "Relu6", "ThresholdedRelu", "Abs", "Clip", "Max"}) {
     const Operands x{reals({-1, 3, 7})};

@@ -107,6 +107,18 @@ TEST(CumSum, EachElementHasTheAllowanceOfItsOwnSum) {
   }
 }
 
+TEST(CumSum, ALaterTermDoesNotNarrowTheSumsBeforeIt) {
+  // In bf16, each of these is a tie that rounds back to 1.
+  constexpr double tie = 0x1p-8;
+  for (const double later : {1e6, inf, not_a_number}) {
+    Call scan = call_of("CumSum", {row({1, tie, tie, tie, tie, later}), wholes({}, {0})});
+    scan.arithmetic.accumulator = Accumulator{bf16_format};
+    const double allowance = result_of(scan).allowance(4);
+    EXPECT_GE(allowance, 4 * tie) << later;
+    EXPECT_LT(allowance, 8 * tie) << later;
+  }
+}
+
 TEST(TopK, AcceptsAnotherOrderOnlyIfUnsorted) {
   const Operands inputs{row({4, 9, 1, 6}), wholes({1}, {2})};
   EXPECT_TRUE(result_of(call_of("TopK", inputs)).leeway().empty());

@@ -81,7 +81,9 @@ std::vector<std::string> op_names(bool only_differentiable) {
   return names;
 }
 
-std::string by_name(const testing::TestParamInfo<std::string>& op) { return op.param; }
+std::string by_name(const testing::TestParamInfo<std::string>& op) {
+  return op.param.substr(op.param.rfind('.') + 1);
+}
 
 class EveryOp : public testing::TestWithParam<std::string> {};
 class EveryGradient : public testing::TestWithParam<std::string> {};

@@ -75,6 +75,10 @@ TEST(Revision, OneHasNoAttributeThatCameLater) {
   const Call blocks = call_of("SpaceToDepth", {x}, {{"blocksize", 2}});
   EXPECT_EQ(blocks.revision, 1);
   EXPECT_FALSE(blocks.has("mode"));
+  const Operands steps{floats({}, {0}), floats({}, {3}), floats({}, {1})};
+  EXPECT_FALSE(call_of("Range", steps).has("stash_type"));
+  EXPECT_EQ(revision_for("Range", steps), 1);
+  EXPECT_EQ(revision_for("Range", steps, {{"stash_type", DType::float32}}), 2);
   const Call attention = call_of("Attention", {x, x, x});
   EXPECT_FALSE(attention.has("left_window_size") || attention.has("right_window_size"));
 }

@@ -155,6 +155,7 @@ TEST_F(SdkPlugin, TurnsExceptionsIntoStatuses) {
 
 TEST_F(SdkPlugin, OffersNoExtensionThatTheBackendLacks) {
   EXPECT_EQ(plugin.get_extension(backend, OC_MEMORY_EXTENSION), nullptr);
+  EXPECT_EQ(plugin.get_extension(backend, OC_DATA_SHAPE_EXTENSION), nullptr);
   EXPECT_EQ(plugin.get_extension(backend, "opconform.shape/2"), nullptr);
 }
 

@@ -1,4 +1,6 @@
 // Activations whose elements are independent. At a kink the gradient is PyTorch's.
+#include "plugins/lowering/ops/activation.hpp"
+
 #include <numbers>
 
 #include "plugins/lowering/ops/op.hpp"
@@ -9,30 +11,38 @@ namespace {
 using X = const Expr&;
 using Attributes = const CallView&;
 
+}  // namespace
+
 Expr sigmoid(X x) {
   const Expr e = exp(-abs(x));
   return where(x < 0, e, 1) / (1 + e);
 }
 
-/// sigmoid(x) * (1 - sigmoid(x)), without the cancellation.
 Expr sigmoid_slope(X x) {
   const Expr e = exp(-abs(x));
   return e / square(1 + e);
 }
 
-/// 1 - tanh(x)^2, without the cancellation.
 Expr tanh_slope(X x) { return 4 * sigmoid_slope(2 * x); }
 
 Expr softplus(X x) { return max(x, 0) + apply(Opcode::log1p, exp(-abs(x))); }
 
-/// x where it is positive, and else scale * (exp(x / width) - 1).
-Expr exponential_unit(X x, float scale, float width = 1) {
+Expr swish(X x, float alpha) { return x * sigmoid(x * alpha); }
+
+Expr swish_slope(X x, float alpha) {
+  const Expr t = x * alpha;
+  return sigmoid(t) + x * sigmoid_slope(t) * alpha;
+}
+
+Expr exponential_unit(X x, float scale, float width) {
   return where(x > 0, x, scale * apply(Opcode::expm1, x / width));
 }
 
-Expr exponential_unit_slope(X x, float scale, float width = 1) {
-  return where(x <= 0, scale / width * exp(x / width), 1);
+Expr exponential_unit_slope(X x, float scale, float width) {
+  return where(x <= 0, double{scale} / width * exp(x / width), 1);
 }
+
+namespace {
 
 Expr hard_sigmoid_line(X x, Attributes a) { return a.real("alpha") * x + a.real("beta"); }
 
@@ -87,11 +97,9 @@ void add_smooth_ops(Catalogue& ops) {
   ops["Softsign"] =
       pointwise([](X x, Attributes) { return x / (1 + abs(x)); },
                 [](X x, X dy, Attributes) { return dy / (1 + abs(x)) / (1 + abs(x)); });
-  ops["Swish"] = pointwise([](X x, Attributes a) { return x * sigmoid(x * a.real("alpha")); },
-                           [](X x, X dy, Attributes a) {
-                             const Expr t = x * a.real("alpha");
-                             return dy * (sigmoid(t) + x * sigmoid_slope(t) * a.real("alpha"));
-                           });
+  ops["Swish"] =
+      pointwise([](X x, Attributes a) { return swish(x, a.real("alpha")); },
+                [](X x, X dy, Attributes a) { return dy * swish_slope(x, a.real("alpha")); });
   ops["Mish"] = pointwise([](X x, Attributes) { return x * tanh(softplus(x)); },
                           [](X x, X dy, Attributes) {
                             const Expr s = softplus(x);
@@ -129,13 +137,24 @@ void gelu(Context& c) {
   });
 }
 
+Expr gelu_slope(X x, Attributes a) { return gelu_distribution(x, a) + x * gelu_density(x, a); }
+
 void gelu_backward(Context& c) {
-  const Expr x = c.input(0);
-  const Expr slope = gelu_distribution(x, c.call()) + x * gelu_density(x, c.call());
-  c.map(c.input_gradient(0), c.output_gradient(0) * slope);
+  c.map(c.input_gradient(0), c.output_gradient(0) * gelu_slope(c.input(0), c.call()));
 }
 
 // ---- Activations with further operands
+
+/// A function of the first input, times the second.
+Op gated_unit(Expr (*value)(X, Attributes), Expr (*slope)(X, Attributes)) {
+  return {same_type,
+          [=](Context& c) { c.map(c.output(0), value(c.input(0), c.call()) * c.input(1)); },
+          [=](Context& c) {
+            const Tensor& dy = c.output_gradient(0);
+            c.map(c.input_gradient(0), dy * c.input(1) * slope(c.input(0), c.call()));
+            c.map(c.input_gradient(1), dy * value(c.input(0), c.call()));
+          }};
+}
 
 /// Bound 1 (min) or 2 (max) as a scalar; absent if it was left out.
 Tensor clip_bound(const Context& c, size_t operand) { return c.input(operand).reshaped({}); }
@@ -176,6 +195,10 @@ void add_activation_ops(Catalogue& ops) {
   add_exponential_units(ops);
   add_smooth_ops(ops);
   ops["Gelu"] = {same_type, gelu, gelu_backward};
+  ops["SwiGLU"] = gated_unit([](X x, Attributes a) { return swish(x, a.real("alpha")); },
+                             [](X x, Attributes a) { return swish_slope(x, a.real("alpha")); });
+  ops["GeGLU"] =
+      gated_unit([](X x, Attributes a) { return x * gelu_distribution(x, a); }, gelu_slope);
   ops["Clip"] = {same_type, clip, clip_backward};
   ops["PRelu"] = {same_type, prelu, prelu_backward};
 }

@@ -52,6 +52,17 @@ Op range() {
           [](Context& c) {
             c.map(c.output(0),
                   c.input(0).reshaped({}) + coordinate(0, 1) * c.input(2).reshaped({}));
+          },
+          nullptr, 2};
+}
+
+Op eye_like() {
+  return {[](const CallView& call) {
+            const oc_dtype dtype = call.has("dtype") ? call.dtype("dtype") : call.input(0).dtype();
+            return OutputTypes{{dtype, call.input(0).shape(), {}}};
+          },
+          [](Context& c) {
+            c.map(c.output(0), affine(0, {-1, 1}) == c.call().integer("k"));
           }};
 }
 
@@ -92,6 +103,7 @@ void add_generator_ops(Catalogue& ops) {
   ops["Shape"] = shape();
   ops["Size"] = size();
   ops["Range"] = range();
+  ops["EyeLike"] = eye_like();
   ops["ConstantOfShape"] = constant_of_shape();
   ops["OneHot"] = {one_hot_type, one_hot};
 }

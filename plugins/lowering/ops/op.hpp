@@ -14,8 +14,9 @@ using sdk::CallView;
 using OutputTypes = std::vector<sdk::OutputType>;
 
 struct Op {
+  /// None: the shapes depend on data, and `forward` calls `report_count`.
   std::function<OutputTypes(const CallView&)> infer;
-  /// Not called if every output is empty.
+  /// Not called if every output is empty, and has no count to find.
   std::function<void(Context&)> forward;
   /// None: the op has no gradient. Not called if every incoming gradient is absent or empty.
   std::function<void(Context&)> backward;
@@ -25,6 +26,18 @@ struct Op {
 using Catalogue = std::unordered_map<std::string_view, Op>;
 
 void add_unary_ops(Catalogue& ops);
+void add_bit_ops(Catalogue& ops);
+void add_shrink_ops(Catalogue& ops);
+void add_running_ops(Catalogue& ops);
+void add_einsum_ops(Catalogue& ops);
+void add_determinant_ops(Catalogue& ops);
+void add_fourier_ops(Catalogue& ops);
+void add_spectral_weight_ops(Catalogue& ops);
+void add_plain_norm_ops(Catalogue& ops);
+void add_placing_ops(Catalogue& ops);
+void add_affine_grid_ops(Catalogue& ops);
+void add_roi_pool_ops(Catalogue& ops);
+void add_deform_conv_ops(Catalogue& ops);
 void add_activation_ops(Catalogue& ops);
 void add_softmax_ops(Catalogue& ops);
 void add_broadcasting_ops(Catalogue& ops);
@@ -39,7 +52,15 @@ void add_normalisation_ops(Catalogue& ops);
 void add_movement_ops(Catalogue& ops);
 void add_indexing_ops(Catalogue& ops);
 void add_generator_ops(Catalogue& ops);
+void add_selecting_ops(Catalogue& ops);
+void add_suppression_ops(Catalogue& ops);
+void add_random_ops(Catalogue& ops);
 void add_quantised_ops(Catalogue& ops);
+void add_qlinear_ops(Catalogue& ops);
+void add_packed_ops(Catalogue& ops);
+void add_recurrent_ops(Catalogue& ops);
+void add_linear_attention_ops(Catalogue& ops);
+void add_serving_ops(Catalogue& ops);
 void add_attention_ops(Catalogue& ops);
 void add_rotary_ops(Catalogue& ops);
 void add_loss_ops(Catalogue& ops);

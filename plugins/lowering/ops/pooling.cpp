@@ -1,6 +1,7 @@
-// Max and average pooling. The global forms are one window over the whole image.
+// Max, average and Lp pooling. The global forms are one window over the whole image.
 #include <algorithm>
 
+#include "plugins/lowering/ops/lp_norm.hpp"
 #include "plugins/lowering/ops/op.hpp"
 #include "plugins/lowering/ops/window.hpp"
 
@@ -54,13 +55,23 @@ class Pooling {
     c_->map(spread(c_->output(0)), c_->reduced(per_window_, taps_.shape, tapped()) / tap_counts());
   }
 
-  void average_gradient() const {
-    const Expr share = spread(c_->output_gradient(0)) / tap_counts();
+  void average_gradient() const { share_out(spread(c_->output_gradient(0)) / tap_counts()); }
+
+  void norm() const {
+    const LpNorm lp{c_->call().integer("p")};
+    const Expr norms = lp.root(c_->reduced(per_window_, taps_.shape, lp.term(tapped())));
+    if (!c_->call().is_backward()) return c_->map(spread(c_->output(0)), norms);
+    share_out(spread(c_->output_gradient(0)) *
+              lp.slope(tapped(), c_->evaluate(per_window_, norms)));
+  }
+
+ private:
+  /// Adds each tap's share of the gradient to its element.
+  void share_out(const Expr& share) const {
     if (c_->call().has("kernel_shape")) return c_->scatter(c_->input_gradient(0), 0, taps_, share);
     c_->map(c_->input_gradient(0).reshaped(taps_.shape), share);
   }
 
- private:
   Tensor spread(const Tensor& pooled) const { return pooled.reshaped(per_window_); }
 
   /// A global window needs no computed index.
@@ -124,6 +135,9 @@ void add_pooling_ops(Catalogue& ops) {
                     [](Context& c) { Pooling(c).maximum_gradient(); }};
   ops["AveragePool"] = {pool_type, [](Context& c) { Pooling(c).average(); },
                         [](Context& c) { Pooling(c).average_gradient(); }};
+  const auto norm = [](Context& c) { Pooling(c).norm(); };
+  ops["LpPool"] = {pool_type, norm, norm};
+  ops["GlobalLpPool"] = ops["LpPool"];
   ops["GlobalMaxPool"] = ops["MaxPool"];
   ops["GlobalAveragePool"] = ops["AveragePool"];
 }

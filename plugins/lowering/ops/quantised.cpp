@@ -1,4 +1,6 @@
 // Quantisation, and products of 8-bit tensors.
+#include "plugins/lowering/ops/quantised.hpp"
+
 #include <algorithm>
 
 #include "plugins/lowering/ops/matmul.hpp"
@@ -6,13 +8,33 @@
 #include "plugins/lowering/ops/window.hpp"
 
 namespace opconform::lowering {
-namespace {
 
-/// Rounds, shifts and saturates.
 Expr quantise(const Expr& scaled, const Expr& zero_point, oc_dtype dtype) {
   return clamp(round(scaled) + zero_point, identity_of(Fold::maximum, dtype),
                identity_of(Fold::minimum, dtype));
 }
+
+// Sums of 256 such products stay below 2^24, so the device's Gemm is exact on each run of that
+// many.
+Tensor exact_product(Context& c, const Dims& shape, const Tensor& a, const Tensor& b) {
+  constexpr int64_t run = 256;
+  const int64_t depth = a.dim(-1);
+  const int64_t full = depth / run;
+  const int64_t rest = depth % run;
+  const int64_t rank = std::ssize(shape);
+  const Dims runs_first = join({sequence(0, a.rank() - 2), {-2, -3, -1}});
+  const Tensor runs =
+      c.temporary(join({part(shape, 0, rank - 2), {ceil_div(depth, run)}, tail(shape, rank - 2)}));
+  c.matmul(runs.sliced(-3, 0, full),
+           a.sliced(-1, 0, full * run).split(-1, {full, run}).permuted(runs_first),
+           b.sliced(-2, 0, full * run).split(-2, {full, run}));
+  if (rest > 0) {
+    c.matmul(runs.at(-3, full), a.sliced(-1, full * run, rest), b.sliced(-2, full * run, rest));
+  }
+  return c.reduced(with(runs.shape, rank - 2, 1), runs.shape, to_integer(runs)).reshaped(shape);
+}
+
+namespace {
 
 // ---- QuantizeLinear and DequantizeLinear
 
@@ -53,6 +75,25 @@ Op dequantize_linear() {
           }};
 }
 
+// ---- DynamicQuantizeLinear
+
+void dynamic_quantize(Context& c) {
+  const Tensor& x = c.input(0);
+  const Tensor least = c.temporary({});
+  const Tensor most = c.temporary({});
+  c.reduce(x.shape, {{least, x, Fold::minimum}, {most, x, Fold::maximum}});
+  const Expr width = max(most, 0) - min(least, 0);
+  c.map(c.output(1), where(width == 0, 1, width / 255));
+  c.map(c.output(2), quantise(-min(least, 0) / c.output(1), 0, OC_UINT8));
+  c.map(c.output(0), quantise(x / c.output(1), c.output(2), OC_UINT8));
+}
+
+OutputTypes dynamically_quantised_types(const CallView& call) {
+  return {elementwise(call, OC_UINT8, call.input(0).shape())[0],
+          {OC_FLOAT32, {}, {}},
+          {OC_UINT8, {}, {}}};
+}
+
 // ---- Products
 
 /// Where the operands of a product are. Those that an op lacks have a number past its last.
@@ -62,26 +103,6 @@ struct QuantisedOperands {
 constexpr size_t none = 99;
 constexpr QuantisedOperands integer_operands{0, none, 2, 1, none, 3, none, none};
 constexpr QuantisedOperands linear_operands{0, 1, 2, 3, 4, 5, 6, 7};
-
-/// a x b as int64, for float32 matrices of whole numbers up to 255 in size. Sums of 256 such
-/// products stay below 2^24, so the device's Gemm is exact on each run of that many terms.
-Tensor exact_product(Context& c, const Dims& shape, const Tensor& a, const Tensor& b) {
-  constexpr int64_t run = 256;
-  const int64_t depth = a.dim(-1);
-  const int64_t full = depth / run;
-  const int64_t rest = depth % run;
-  const int64_t rank = std::ssize(shape);
-  const Dims runs_first = join({sequence(0, a.rank() - 2), {-2, -3, -1}});
-  const Tensor runs =
-      c.temporary(join({part(shape, 0, rank - 2), {ceil_div(depth, run)}, tail(shape, rank - 2)}));
-  c.matmul(runs.sliced(-3, 0, full),
-           a.sliced(-1, 0, full * run).split(-1, {full, run}).permuted(runs_first),
-           b.sliced(-2, 0, full * run).split(-2, {full, run}));
-  if (rest > 0) {
-    c.matmul(runs.at(-3, full), a.sliced(-1, full * run, rest), b.sliced(-2, full * run, rest));
-  }
-  return c.reduced(with(runs.shape, rank - 2, 1), runs.shape, to_integer(runs)).reshaped(shape);
-}
 
 /// Writes the sums as they are, or requantised if the op has scales.
 void store_product(Context& c, const QuantisedOperands& at, const Tensor& y, const Expr& sums,
@@ -163,6 +184,7 @@ Op quantised_conv(const QuantisedOperands& at) {
 void add_quantised_ops(Catalogue& ops) {
   ops["QuantizeLinear"] = quantize_linear();
   ops["DequantizeLinear"] = dequantize_linear();
+  ops["DynamicQuantizeLinear"] = {dynamically_quantised_types, dynamic_quantize};
   ops["MatMulInteger"] = quantised_matmul(integer_operands);
   ops["QLinearMatMul"] = quantised_matmul(linear_operands);
   ops["ConvInteger"] = quantised_conv(integer_operands);

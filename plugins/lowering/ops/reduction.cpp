@@ -1,6 +1,7 @@
-// Reductions, running sums, and the ops that select by order.
+// Reductions, and the ops that select by order.
 #include "plugins/lowering/host_values.hpp"
 #include "plugins/lowering/ops/op.hpp"
+#include "plugins/lowering/ops/running.hpp"
 
 namespace opconform::lowering {
 namespace {
@@ -104,29 +105,6 @@ Expr extreme_gradient(const Reduction& r, X dy) {
   return where(wins, dy / r.folded(wins), 0);
 }
 
-// ---- Running folds
-
-struct Running {
-  int64_t axis = 0;
-  Fold fold = Fold::sum;
-  bool exclusive = false;
-  bool reverse = false;
-};
-
-void running_fold(Context& c, Tensor y, Tensor x, const Running& how) {
-  const int64_t length = x.dim(how.axis);
-  if (how.reverse) {
-    x = x.sliced(how.axis, length - 1, length, -1);
-    y = y.sliced(how.axis, length - 1, length, -1);
-  }
-  if (how.exclusive) {
-    c.map(y.sliced(how.axis, 0, 1), identity_of(how.fold, y.dtype));
-    x = x.sliced(how.axis, 0, length - 1);
-    y = y.sliced(how.axis, 1, length - 1);
-  }
-  c.scan(y, how.axis, x, how.fold);
-}
-
 /// The product of the other elements is that of those before times that of those after. Dividing
 /// the whole product instead would fail on zeros, infinities and underflow.
 Expr product_gradient(const Reduction& r, X dy) {
@@ -146,19 +124,6 @@ Expr product_gradient(const Reduction& r, X dy) {
   return dy * (before * side(true));
 }
 
-Running cumulative(const CallView& call, bool is_gradient) {
-  return {wrap_axis(host_integers(call.input(1))[0], call.input(0).rank()), Fold::sum,
-          flag(call, "exclusive"), flag(call, "reverse") != is_gradient};
-}
-
-Op cumulative_sum() {
-  return {same_shape,
-          [](Context& c) { running_fold(c, c.output(0), c.input(0), cumulative(c.call(), false)); },
-          [](Context& c) {
-            running_fold(c, c.input_gradient(0), c.output_gradient(0), cumulative(c.call(), true));
-          }};
-}
-
 // ---- Selection by order
 
 Op arg_extreme(Fold fold) {
@@ -174,6 +139,14 @@ Op arg_extreme(Fold fold) {
                       identity_of(pick, OC_INT64));
             c.reduce(r.x.shape, {{c.output(0).reshaped(r.kept), candidate, pick}});
           }};
+}
+
+void hardmax(Context& c) {
+  const Reduction r(c);
+  const Expr place = coordinate(axis_of(c.call()), r.x.rank());
+  const Expr candidate =
+      where(same(r.x, r.folded(r.x, Fold::maximum)), place, identity_of(Fold::minimum, OC_INT64));
+  c.map(c.output(0), place == r.folded(candidate, Fold::minimum));
 }
 
 OutputTypes top_k_type(const CallView& call) {
@@ -225,9 +198,9 @@ void add_reduction_ops(Catalogue& ops) {
                                       [](R r, X dy) { return dy / r.folded(r.x); });
   ops["ReduceL2"] = finished_fold(norm, norm_gradient);
   ops["ReduceLogSumExp"] = finished_fold(log_sum_exp, log_sum_exp_gradient);
-  ops["CumSum"] = cumulative_sum();
   ops["ArgMax"] = arg_extreme(Fold::maximum);
   ops["ArgMin"] = arg_extreme(Fold::minimum);
+  ops["Hardmax"] = {same_shape, hardmax};
   ops["TopK"] = {top_k_type, top_k, top_k_backward};
 }
 

@@ -156,11 +156,11 @@ std::optional<Pass> make_pass(Context& c, const ResizedAxis& a, const Dims& from
 
   const Dims lines = around(from, a.axis);
   Dims offsets(a.output * width, nowhere);
-  std::vector<float> weights(offsets.size());
+  std::vector<double> weights(offsets.size());
   for (int64_t output = 0; output < a.output; ++output) {
     for (size_t t = 0; t < rows[output].size(); ++t) {
       offsets[output * width + t] = rows[output][t].source * lines[2];
-      weights[output * width + t] = static_cast<float>(rows[output][t].weight);
+      weights[output * width + t] = rows[output][t].weight;
     }
   }
   const Tensor sources = c.table(offsets).reshaped({a.output, width, 1});

@@ -91,6 +91,8 @@ void add_unary_ops(Catalogue& ops) {
   ops["Sqrt"] = formula(sqrt, [](X x, X dy) { return dy / (2 * sqrt(x)); });
   ops["Exp"] = formula(exp, [](X x, X dy) { return dy * exp(x); });
   ops["Log"] = formula(log, [](X x, X dy) { return dy / x; });
+  ops["Log1p"] = function(Opcode::log1p, [](X x, X dy) { return dy / (1 + x); });
+  ops["Expm1"] = function(Opcode::expm1, [](X x, X dy) { return dy * exp(x); });
   ops["Erf"] = function(
       Opcode::erf, [](X x, X dy) { return dy * (2 * std::numbers::inv_sqrtpi * exp(-x * x)); });
   add_trigonometric_ops(ops);

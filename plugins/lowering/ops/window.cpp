@@ -13,11 +13,15 @@ int64_t entry(const sdk::CallView& call, std::string_view name, size_t index, in
 
 int64_t span(const WindowAxis& axis) { return (axis.kernel - 1) * axis.dilation + 1; }
 
-bool pads_to_same(const sdk::CallView& call) { return call.text("auto_pad").starts_with("SAME"); }
+std::string_view auto_pad(const sdk::CallView& call) {
+  return call.has("auto_pad") ? call.text("auto_pad") : "NOTSET";
+}
+
+bool pads_to_same(const sdk::CallView& call) { return auto_pad(call).starts_with("SAME"); }
 
 /// The kernel, strides, dilations and explicit pads, without the sizes of input and output.
 Window declared_window(const sdk::CallView& call, const Dims& kernel) {
-  const bool has_pads = call.text("auto_pad") == "NOTSET";
+  const bool has_pads = auto_pad(call) == "NOTSET";
   Window window;
   for (size_t i = 0; i < kernel.size(); ++i) {
     window.axes.push_back({.kernel = kernel[i],
@@ -39,12 +43,16 @@ void share_padding(const sdk::CallView& call, int64_t total, int64_t& start, int
 }  // namespace
 
 Window Window::sliding(const sdk::CallView& call, const Dims& kernel) {
+  return sliding(call, kernel, tail(call.input(0).shape(), 2));
+}
+
+Window Window::sliding(const sdk::CallView& call, const Dims& kernel, const Dims& image) {
   const bool rounds_up =
       call.has("ceil_mode") && call.integer("ceil_mode") != 0 && call.text("auto_pad") == "NOTSET";
   Window window = declared_window(call, kernel);
   for (int64_t i = 0; i < window.rank(); ++i) {
     WindowAxis& axis = window.axes[i];
-    axis.input = call.input(0).dim(2 + i);
+    axis.input = image[i];
     if (pads_to_same(call)) {
       axis.output = ceil_div(axis.input, axis.stride);
       const int64_t total = (axis.output - 1) * axis.stride + span(axis) - axis.input;

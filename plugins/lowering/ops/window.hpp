@@ -13,6 +13,8 @@ struct Window {
 
   /// The window of a convolution or pooling over the first input, with `auto_pad` resolved.
   static Window sliding(const sdk::CallView& call, const Dims& kernel);
+  /// The same over an image of this size.
+  static Window sliding(const sdk::CallView& call, const Dims& kernel, const Dims& image);
   /// The window of the convolution whose transpose the call is: its input is the call's output.
   static Window transposed(const sdk::CallView& call, const Dims& kernel);
 

@@ -147,6 +147,31 @@ TEST(Lowering, AStackTimesAMatrixIsOneProductOnTheOperands) {
   EXPECT_EQ(plan.buffers[step.out.buffer].storage, Storage::output);
 }
 
+TEST(Lowering, AnEinsumOfTwoOperandsIsOneProductOnThem) {
+  TestCall call("Einsum");
+  call.input({2, 5, 3, 4}).input({2, 6, 3, 4}).output({2, 3, 5, 6});
+  const Plan plan = call.text("equation", "bqhd,bkhd->bhqk").lowered();
+  const auto step = only_step<Gemm>(plan);
+  EXPECT_THAT(step.batch, ElementsAre(2, 3));
+  EXPECT_THAT((Dims{step.m, step.n, step.k}), ElementsAre(5, 6, 4));
+  EXPECT_EQ(plan.buffers[step.b.buffer].storage, Storage::input);
+}
+
+TEST(Lowering, AnEinsumChainStartsWithItsSmallestProduct) {
+  TestCall call("Einsum");
+  call.input({50, 2}).input({2, 60}).input({60, 3}).output({50, 3});
+  const Plan plan = call.text("equation", "ij,jk,kl").lowered();
+  ASSERT_EQ(plan.steps.size(), 2U);
+  const auto first = std::get<Gemm>(plan.steps[0]);
+  EXPECT_THAT((Dims{first.m, first.n, first.k}), ElementsAre(2, 3, 60));
+}
+
+TEST(Lowering, ABitCastTouchesNoReal) {
+  const auto step =
+      only_step<Map>(TestCall("BitCast").input({4}, OC_FLOAT16).output({4}, OC_BFLOAT16).lowered());
+  EXPECT_THAT(step.loop.program, ElementsAre(testing::Field(&Instruction::lane, Lane::integer)));
+}
+
 TEST(Lowering, AConvolutionTakesItsBiasAndResolvedPadding) {
   TestCall call("Conv");
   call.input({1, 2, 5}).input({3, 2, 2}).input({3}).output({1, 3, 5});

@@ -368,6 +368,26 @@ typedef struct oc_graph_extension {
                              oc_message* message);
 } oc_graph_extension;
 
+/* ---- Extension: shapes that depend on data -------------------------------------------------- */
+
+/* For the forward calls of NonZero, Unique and the like, where the backend finds the shapes of the
+ * outputs. The host reports such a call as unsupported for a plugin without this extension.
+ *
+ * Each output of the call is OC_NCHW, and has the largest shape that any data could give it: its
+ * room. `infer` is not asked, nothing is run in place, and no oc_graph holds such a node. The
+ * backward call is an ordinary one, with the shapes that were found. */
+#define OC_DATA_SHAPE_EXTENSION "opconform.data-shape/1"
+
+typedef struct oc_data_shape_extension {
+  uint32_t struct_size;
+  uint32_t reserved;
+  /* Called in place of oc_plugin's `run`. It reports each wanted output to `sink`, and writes its
+   * elements from the start of the room, row-major in the shape that it reports. The rest of the
+   * room is scratch. An output that does not fit its room is reported, and not written. */
+  oc_status (*run)(void* backend, void* kernel, const oc_call* call, const oc_shape_sink* sink,
+                   oc_message* message);
+} oc_data_shape_extension;
+
 /* ---- Entry point ---------------------------------------------------------------------------- */
 
 #if defined(_WIN32)

@@ -1,7 +1,9 @@
 // What a C++ plugin implements. plugin.hpp turns it into the ABI's tables.
 #pragma once
 
+#include <algorithm>
 #include <charconv>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -48,6 +50,17 @@ class Config {
   const oc_config* config_;
 };
 
+struct OutputType {
+  /// Whether an output of this type may be written to `room`, by the data-shape extension.
+  bool fits(const TensorView& room) const {
+    return dtype == room.dtype() && std::ranges::equal(shape, room.shape(), std::less_equal<>());
+  }
+
+  oc_dtype dtype = OC_FLOAT32;
+  Dims shape;
+  Lod lod;
+};
+
 /// One prepared call.
 class Kernel {
  public:
@@ -61,6 +74,11 @@ class Kernel {
   }
   /// Takes on the shapes of `call`. Called only if the backend `reshapes`.
   virtual void reshape(const CallView& /*call*/) { throw Unsupported("it keeps its shapes"); }
+  /// In place of `run`, where the outputs' shapes depend on data. Gives their types, in operand
+  /// order. Called only if the backend `finds_shapes`.
+  virtual std::vector<OutputType> run_and_find_shapes(const CallView& /*call*/) {
+    throw Unsupported("it finds no shapes");
+  }
 };
 
 /// The memory extension. A buffer is whatever handle the backend likes.
@@ -71,12 +89,6 @@ class DeviceMemory {
   virtual void deallocate(void* buffer) noexcept = 0;
   virtual void write(void* buffer, uint64_t offset, const void* bytes, uint64_t size) = 0;
   virtual void read(void* buffer, uint64_t offset, void* bytes, uint64_t size) = 0;
-};
-
-struct OutputType {
-  oc_dtype dtype = OC_FLOAT32;
-  Dims shape;
-  Lod lod;
 };
 
 struct Accuracy {
@@ -95,6 +107,7 @@ class Backend {
   virtual std::string device() const { return {}; }
   virtual bool reshapes() const { return false; }
   virtual bool fuses() const { return false; }
+  virtual bool finds_shapes() const { return false; }
   /// Called only if the backend `fuses`. The kernel is run with calls like `*graph.call`.
   virtual std::unique_ptr<Kernel> prepare_graph(const oc_graph& /*graph*/) {
     throw Unsupported("it takes one node at a time");

@@ -98,14 +98,27 @@ inline void report_output(const oc_shape_sink& sink, uint32_t index, const Outpu
   sink.set_output(sink.context, index, &tensor);
 }
 
+inline void report_outputs(const oc_shape_sink& sink, const oc_call& call,
+                           const std::vector<OutputType>& types) {
+  for (uint32_t i = 0; i < types.size() && i < call.output_count; ++i) {
+    if (call.outputs[i] != nullptr) report_output(sink, i, types[i]);
+  }
+}
+
 inline oc_status infer(void* self, const oc_call* call, const oc_shape_sink* sink,
                        oc_message* message) {
   return guarded(message, [&] {
     const auto types = backend_of(self).infer(known_call(*call));
     if (!types) throw Unsupported("no shape inference for this call");
-    for (uint32_t i = 0; i < types->size() && i < call->output_count; ++i) {
-      if (call->outputs[i] != nullptr) report_output(*sink, i, (*types)[i]);
-    }
+    report_outputs(*sink, *call, *types);
+  });
+}
+
+inline oc_status run_and_find_shapes(void* /*self*/, void* kernel, const oc_call* call,
+                                     const oc_shape_sink* sink, oc_message* message) {
+  return guarded(message, [&] {
+    report_outputs(*sink, *call,
+                   static_cast<Kernel*>(kernel)->run_and_find_shapes(CallView(*call)));
   });
 }
 
@@ -170,7 +183,10 @@ inline const void* get_extension(void* self, const char* name) noexcept {
   static constexpr oc_in_place_extension in_place{sizeof(oc_in_place_extension), 0, may_share};
   static constexpr oc_reshape_extension reshaping{sizeof(oc_reshape_extension), 0, reshape};
   static constexpr oc_graph_extension graph{sizeof(oc_graph_extension), 0, prepare_graph};
+  static constexpr oc_data_shape_extension data_shape{sizeof(oc_data_shape_extension), 0,
+                                                      run_and_find_shapes};
   const std::string_view id = name;
+  if (id == OC_DATA_SHAPE_EXTENSION && backend_of(self).finds_shapes()) return &data_shape;
   if (id == OC_GRAPH_EXTENSION && backend_of(self).fuses()) return &graph;
   if (id == OC_MEMORY_EXTENSION && backend_of(self).memory() != nullptr) return &memory_extension;
   if (id == OC_SHAPE_EXTENSION) return &shape;
