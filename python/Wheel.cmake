@@ -2,8 +2,8 @@
 # plain Linux system lacks. Any build tree has it, so that a wheel can be made without a rebuild.
 
 set(programs opconform opconform_worker)
-if(TARGET opconform_import_onnx)
-  list(APPEND programs opconform_import_onnx)
+if(TARGET opconform_onnx)
+  list(APPEND programs opconform_onnx)
 endif()
 # Those that adapt another project's library would bring all of that with them.
 set(plugins opconform_plugin_reference opconform_plugin_faulty opconform_plugin_cpu)

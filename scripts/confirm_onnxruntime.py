@@ -17,6 +17,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+# From 1.29 on, ONNX Runtime sends usage data unless this is set before it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -158,6 +161,8 @@ def main() -> None:
         result = json.loads(line)
         if "saved" not in result or result["op"] == "graph":
             continue
+        if any(fault["kind"] == "distribution" for fault in result.get("faults", [])):
+            continue  # It has no expected values to compare.
         case = SavedCase(result)
         answers = (in_child(ask_library, case), in_child(ask_evaluator, case))
         key: tuple[str, ...] = (result["op"], result["verdict"], *answers)

@@ -111,9 +111,23 @@ Window padded_to_fit(const Call& call) {
   return window;
 }
 
+// QLinearAveragePool has no dilations, and may have its channels last.
+Call as_plain_pool(Call call) {
+  Shape shape = call.input(0).shape();
+  if (call.flag("channels_last")) std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
+  call.attributes.emplace("dilations", Shape(shape.size() - 2, 1));
+  call.inputs[0] = share(Tensor(TensorType{call.input(0).dtype(), shape}));
+  return call;
+}
+
+Window window_of(const Call& call) {
+  if (call.has("output_padding")) return padded_to_fit(call);
+  return call.has("channels_last") ? sliding_window(as_plain_pool(call)) : sliding_window(call);
+}
+
 std::optional<Shape> explicit_pads(const Call& call) {
   if (call.op == nullptr || !call.has("auto_pad")) return std::nullopt;
-  const Window window = call.has("output_padding") ? padded_to_fit(call) : sliding_window(call);
+  const Window window = window_of(call);
   Shape pads = window.extents(&WindowAxis::pad_before);
   for (const WindowAxis& axis : window.axes) pads.push_back(axis.pad_after);
   return pads;

@@ -12,20 +12,21 @@ namespace opconform::python {
 namespace {
 
 template <typename Whole>
-py::object build_model(const Whole& whole, const std::vector<uint32_t>& initialisers) try {
-  const onnx_model::Model model = onnx_model::model_of(whole, {initialisers, true});
+py::object build_model(const Whole& whole, const std::vector<uint32_t>& initialisers,
+                       int opset) try {
+  const onnx_model::Model model = onnx_model::model_of(whole, {initialisers, true, opset});
   py::dict names;
   for (const uint32_t position : model.fed_inputs)
     names[py::int_(position)] = onnx_model::tensor_name(position);
-  return py::make_tuple(py::bytes(model.graph), model.needed_opset, names);
+  return py::make_tuple(py::bytes(model.graph), model.needed_opset, names, model.initialisers);
 } catch (const sdk::Unsupported& declined) {
   return py::str(declined.what());
 }
 
 template <typename Whole>
 py::object builder_of(const Whole& whole) {
-  return py::cpp_function([&whole](const std::vector<uint32_t>& initialisers) {
-    return build_model(whole, initialisers);
+  return py::cpp_function([&whole](const std::vector<uint32_t>& initialisers, int opset) {
+    return build_model(whole, initialisers, opset);
   });
 }
 

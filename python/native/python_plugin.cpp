@@ -82,6 +82,24 @@ oc_status run_python(void* /*self*/, void* kernel, const oc_call* call, oc_messa
   });
 }
 
+oc_status run_python_for_shapes(void* /*self*/, void* kernel, const oc_call* call,
+                                const oc_shape_sink* sink, oc_message* message) {
+  return calling_python(message, [&] {
+    const py::object returned = py::handle(static_cast<PyObject*>(kernel))(
+        memory_of(call->inputs, call->input_count), memory_of(call->outputs, call->output_count),
+        py::arg("finds_shapes") = true);
+    const auto types = other_types(*call, returned).types;
+    for (uint32_t i = 0; i < types.size(); ++i) {
+      if (!types[i]) continue;
+      const oc_tensor found{.struct_size = sizeof(oc_tensor),
+                            .dtype = static_cast<oc_dtype>(types[i]->dtype),
+                            .rank = static_cast<int32_t>(types[i]->shape.size()),
+                            .shape = types[i]->shape.data()};
+      sink->set_output(sink->context, i, &found);
+    }
+  });
+}
+
 void release_python(void* /*self*/, void* kernel) {
   py::handle(static_cast<PyObject*>(kernel)).dec_ref();
 }
@@ -97,6 +115,8 @@ void describe_python_accuracy(void* self, oc_dtype storage, oc_accuracy* accurac
 const void* python_extension(void* self, const char* id) {
   static constexpr oc_accuracy_extension accuracy{sizeof accuracy, 0, describe_python_accuracy};
   static constexpr oc_graph_extension graph{sizeof graph, 0, prepare_python_graph};
+  static constexpr oc_data_shape_extension data_shape{sizeof data_shape, 0, run_python_for_shapes};
+  if (std::string_view(id) == OC_DATA_SHAPE_EXTENSION) return &data_shape;
   if (std::string_view(id) == OC_GRAPH_EXTENSION)
     return plugin_object(self).attr("takes_graphs").cast<bool>() ? &graph : nullptr;
   return std::string_view(id) == OC_ACCURACY_EXTENSION ? &accuracy : nullptr;

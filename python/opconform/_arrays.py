@@ -79,6 +79,21 @@ def store_all(
     return None
 
 
+def store_found(
+    results: Sequence[Array | None],
+    rooms: Sequence[TensorType | None],
+    memories: Memory,
+    fault: Callable[[str], BadPlugin],
+) -> ReturnedTypes:
+    """Stores each result that fits its room, and gives the types that were found."""
+    for result, room, memory in zip(results, rooms, memories, strict=True):
+        if result is None or room is None or memory is None:
+            continue
+        if result.dtype.name == room.dtype.name and result.nbytes <= memory.nbytes:
+            np.ndarray(result.shape, room.dtype, memory)[...] = result
+    return [None if each is None else _type_of(each, fault) for each in results]
+
+
 def _has_type(array: Array, kind: TensorType) -> bool:
     # The names are equal if only the byte order differs. They are slow to get.
     has_dtype = array.dtype == kind.dtype or array.dtype.name == kind.dtype.name

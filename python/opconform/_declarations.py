@@ -13,8 +13,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # It never rises, so that a plugin written today declines the calls of a later revision.
 DEFAULT_REVISION = 2
-# Some ops of the catalogue have other operands or another meaning before it.
-OLDEST_OPSET = 21
+# As in plugins/onnx_model/opsets.hpp.
+OLDEST_OPSET = 11
 
 
 class Unsupported(Exception):

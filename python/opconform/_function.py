@@ -129,9 +129,10 @@ class Function:
                 )
         needed = sum(not operand.is_optional for operand in inputs)
         takes_too_few = self._most_operands is not None and self._most_operands < needed
-        needs_too_many = self._least_operands > len(inputs) and not inputs[-1].is_variadic
+        is_variadic = any(operand.is_variadic for operand in inputs)
+        needs_too_many = self._least_operands > len(inputs) and not is_variadic
         if takes_too_few or needs_too_many:
-            names = ", ".join(operand.name for operand in inputs)
+            names = ", ".join(operand.name for operand in inputs) or "none"
             raise self.fault(f"does not fit the op's operands, which are {names}")
 
 

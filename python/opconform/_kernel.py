@@ -14,6 +14,7 @@ from opconform._arrays import (
     load,
     load_all,
     store_all,
+    store_found,
     tensor_type,
 )
 from opconform._declarations import Call
@@ -48,7 +49,9 @@ class Kernel:
         if "call" in function.parts:
             self._keywords["call"] = self._call
 
-    def __call__(self, inputs: Memory, outputs: Memory) -> ReturnedTypes | None:
+    def __call__(
+        self, inputs: Memory, outputs: Memory, finds_shapes: bool = False
+    ) -> ReturnedTypes | None:
         """Fills the outputs, or else returns the types that the function gave in their place."""
         arrays = load_all(self._inputs, inputs)
         operands = arrays[: min(self._count, len(self._call.inputs))]
@@ -59,7 +62,8 @@ class Kernel:
         results = self._results(
             self._function.registration.function(*operands, **self._keywords, **parts)
         )
-        return store_all(results, self._outputs, outputs, self._function.fault)
+        store = store_found if finds_shapes else store_all
+        return store(results, self._outputs, outputs, self._function.fault)
 
     def _forward_call(self, op: str, revision: int) -> Call:
         if not self._is_backward:

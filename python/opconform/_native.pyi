@@ -11,9 +11,12 @@ RawCall: TypeAlias = tuple[
 ]
 # name, whether it is optional, whether it is variadic
 RawOperand: TypeAlias = tuple[str, bool, bool]
-# From the inputs that are to be initialisers: the GraphProto, the first opset that takes it and the
-# names of the inputs that are fed, or else why ONNX has no such model. Valid during `prepare` only.
-ModelBuilder: TypeAlias = Callable[[list[int]], tuple[bytes, int, dict[int, str]] | str]
+# From the inputs that are to be initialisers and the opset: the GraphProto, the first opset that
+# takes it, the names of the inputs that are fed and the initialisers that have not become
+# attributes, or else why ONNX has no such model. Valid during `prepare` only.
+ModelBuilder: TypeAlias = Callable[
+    [list[int], int], tuple[bytes, int, dict[int, str], list[int]] | str
+]
 
 PROTOCOL: int
 TRACEBACK_SIGNAL: int

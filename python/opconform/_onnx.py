@@ -15,6 +15,7 @@ from opconform._arrays import (
     as_array,
     load_all,
     store_all,
+    store_found,
     tensor_type,
 )
 from opconform._declarations import NoDevice, OnnxBackend, Unsupported
@@ -38,15 +39,17 @@ class OnnxKernel:
         # A compiler would fold a model of constants on the host, so one input is always fed.
         if backend.constant_weights or len(self._constants) == len(present):
             self._constants = list(present)[1:]
-        built = build_model(self._constants)
+        built = build_model(self._constants, backend.opset)
         if isinstance(built, str):
             raise NotMapped(built)
-        self._graph, needed_opset, self._names = built
+        self._graph, needed_opset, self._names, self._constants = built
         if needed_opset > backend.opset:
             raise NotMapped(f"it needs opset {needed_opset}, and the backend has {backend.opset}")
         self._compiled: tuple[object, Callable[[dict[str, Array]], Any]] | None = None
 
-    def __call__(self, inputs: Memory, outputs: Memory) -> ReturnedTypes | None:
+    def __call__(
+        self, inputs: Memory, outputs: Memory, finds_shapes: bool = False
+    ) -> ReturnedTypes | None:
         arrays = {
             position: np.asarray(array, order="C")
             for position, array in enumerate(load_all(self._inputs, inputs))
@@ -67,7 +70,8 @@ class OnnxKernel:
             raise _fault(f"must return a list of the model's {count} outputs")
         found = map(as_array, returned)
         results = [None if kind is None else next(found) for kind in self._outputs]
-        return store_all(results, self._outputs, outputs, _fault)
+        store = store_found if finds_shapes else store_all
+        return store(results, self._outputs, outputs, _fault)
 
     def _compile(self, model: bytes) -> Callable[[dict[str, Array]], Any]:
         try:

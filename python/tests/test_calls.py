@@ -1,7 +1,7 @@
 """What a function is given, and which calls are declined for it."""
 
 import pytest
-from helpers import case, outcomes, results_of, write_plugin
+from helpers import Case, case, outcomes, results_of, write_plugin
 
 import opconform
 
@@ -119,6 +119,9 @@ def test_resolved_geometry() -> None:
         resolved("Conv")(lambda x, w, *, pads, strides: tell(pads, strides))
         resolved("ConvTranspose")(lambda x, w, *, pads, strides: tell(pads))
         resolved("MaxPool")(lambda x, *, kernel_shape, strides: tell("no pads, no ceil_mode"))
+        resolved("com.microsoft.QLinearAveragePool")(
+            lambda *operands, kernel_shape, strides, pads, channels_last: tell(pads)
+        )
         resolved("Softmax")(lambda x, *, axis: tell(axis))
         resolved("OneHot")(lambda x, depth, values, *, axis: tell(axis))
         resolved("Slice")(lambda x, starts, ends, axes, steps: tell(axes, steps))
@@ -129,6 +132,10 @@ def test_resolved_geometry() -> None:
     """
     image, filters = [1, 1, 5, 6], [1, 1, 2, 3]
     pool = {"kernel_shape": [2], "strides": [2], "ceil_mode": 1}
+    codes: Case = {"shape": [1, 5, 4], "dtype": "uint8"}
+    scale: Case = {"data": 0.5}
+    quantised = (codes, scale, None, scale)
+    same = {"kernel_shape": [2], "strides": [2], "auto_pad": "SAME_UPPER"}
     expected = [
         (
             "[0, 0, 1, 1] [1, 2]",
@@ -149,6 +156,8 @@ def test_resolved_geometry() -> None:
             "not mapped: MaxPool with the attribute pads",
             case("MaxPool", [1, 1, 5], auto_pad="SAME_UPPER", **pool),
         ),
+        ("[0, 0]", case("com.microsoft.QLinearAveragePool", *quantised, **same)),
+        ("[0, 1]", case("com.microsoft.QLinearAveragePool", *quantised, channels_last=1, **same)),
         ("2", case("Softmax", [2, 3, 4])),
         ("1", case("OneHot", {"data": [0, 1]}, {"data": 3}, {"data": [0, 1]})),
         ("[0, 1] [1, 1]", case("Slice", [2, 3, 4], {"data": [0, 0]}, {"data": [1, 1]})),

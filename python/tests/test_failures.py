@@ -1,5 +1,8 @@
 """Whatever a function does wrong costs one result, which says what and where."""
 
+import json
+from pathlib import Path
+
 import pytest
 from helpers import case, outcomes, results_of
 
@@ -122,3 +125,27 @@ def test_results_come_through_dlpack() -> None:
         "other dtype": case("Neg", [3]),
     }
     assert list(outcomes(results_of(source, cases)).values()) == ["pass"] * 4 + ["fail"]
+
+
+def test_a_case_that_is_known_to_crash_leaves_no_damage_for_the_next() -> None:
+    source = """
+        import atexit, os
+
+        damage = []
+        atexit.register(lambda: damage and os.abort())
+
+        @opconform.op("Neg")
+        def survives_this_time(x):
+            damage.append(x.size)
+            return x
+
+        @opconform.op("Abs")
+        def innocent(x):
+            return os.abort() if damage else abs(x)
+    """
+    cases = {"culprit": case("Neg", [3]), "next": case("Abs", [3])}
+    for verdicts, then in ((["fail"], "crash"), (["fail", "crash"], "pass")):
+        known = {"findings": [{"case": "culprit", "verdict": verdicts, "reason": "overruns"}]}
+        Path("known.json").write_text(json.dumps(known))
+        results = results_of(source, cases, "--expect=known.json")
+        assert outcomes(results) == {"culprit": "fail", "next": then}

@@ -132,3 +132,15 @@ def test_list_gives_each_selected_case() -> None:
     lines = command("list", cases, "--op", "Neg").stdout.splitlines()
     assert [json.loads(line)["case"] for line in lines] == ['a "b"/N=1', 'a "b"/N=2']
     assert command("list", cases, "--op", "Relu").returncode == 2
+
+
+def test_bundled_known_findings_go_by_name() -> None:
+    plugin = write_plugin('opconform.op("Gelu")(lambda x: np.full_like(x, np.nan))')
+    words = ["run", "--plugin", f"torch={plugin}", "--case=pytorch/Gelu/special-values"]
+    assert command(*words, "--precision=fp32", "--no-rerun", "--expect=Torch").returncode == 1
+    (result,) = opconform.read_report("reports/latest").results
+    assert "10% is known" in result.record["beyond_known"]
+
+    done = command(*words, "--expect=troch")
+    assert done.returncode == 2
+    assert 'did you mean "torch"?' in done.stderr

@@ -1,5 +1,7 @@
 """A whole ONNX stack behind one function, with ONNX Runtime as the stack."""
 
+from pathlib import Path
+
 import pytest
 from helpers import case, outcomes, results_of, write_plugin
 
@@ -73,15 +75,58 @@ def test_weights_can_be_initialisers() -> None:
     @opconform.onnx_backend(opset=22, constant_weights=True)
     def compile_model(model):
         proto = onnx.load_from_string(model)
-        assert (proto.opset_import[0].version, len(proto.graph.input)) == (22, 1)
+        graph = proto.graph
+        read = {name for node in graph.node for name in node.input}
+        read -= {name for node in graph.node for name in node.output}
+        assert (proto.opset_import[0].version, len(graph.input)) == (22, 1)
+        assert {each.name for each in graph.initializer} == read - {graph.input[0].name}
+        open("models", "a").write(f"{len(graph.node)} {len(graph.initializer)}\\n")
         return session_of(model)
     """
     cases = {"Conv": case("Conv", [1, 5, 4, 4], [3, 5, 2, 2], [3]), "graph": GRAPH}
     assert set(outcomes(results_of(STACK + source, cases)).values()) == {"pass"}
+    # The counts of nodes and initialisers: Conv, the graph's two nodes, and the whole graph.
+    assert set(Path("models").read_text().splitlines()) == {"1 2", "1 1", "1 0", "2 1"}
 
 
-@pytest.mark.parametrize("opset", [21, 23, 24])
-def test_onnx_s_checker_takes_the_models(opset: int) -> None:
+def test_an_old_opset_gets_its_own_forms_or_nothing() -> None:
+    source = """
+    @opconform.onnx_backend(opset=11)
+    def compile_model(model):
+        onnx.checker.check_model(model, full_check=True)
+        assert onnx.load_from_string(model).ir_version == 6
+        return session_of(model)
+    """
+    pool = {"kernel_shape": [2], "strides": [2], "ceil_mode": 1}
+    cases = {
+        "axes": case("ReduceSum", [2, 3, 4], {"data": [0, -1]}),
+        "no axes": case("ReduceSum", [2, 3], noop_with_empty_axes=1),
+        "sizes": case("Resize", [1, 1, 2, 3], None, None, {"data": [1, 1, 4, 6]}),
+        "last axis": case("Softmax", [2, 3, 1], axis=1),
+        "middle axis": case("Softmax", [2, 3, 4], axis=1),
+        "even": case("Split", [6], num_outputs=3),
+        "uneven": case("Split", [7], num_outputs=3),
+        "window": case("AveragePool", [1, 1, 5], **pool),
+        "dropped window": case("AveragePool", [1, 1, 4], pads=[0, 1], **pool),
+        "dtype": case("Relu", {"data": [1, -2], "dtype": "int32"}),
+        "groups": case("GroupNormalization", [1, 4, 3], [4], [4], num_groups=2),
+        "graph": GRAPH,
+    }
+    needed = {"no axes": 13, "middle axis": 13, "dtype": 14, "uneven": 18, "groups": 21}
+    assert outcomes(results_of(STACK + source, cases)) == dict.fromkeys(cases, "pass") | {
+        name: f"not mapped: it needs opset {opset}, and the backend has 11"
+        for name, opset in (needed | {"dropped window": 22}).items()
+    }
+
+
+def test_a_required_list_is_written_even_if_it_is_empty() -> None:
+    source = "    opconform.onnx_backend(opset=21)(session_of)\n"
+    cases = {"scalar": case("RandomUniform", shape=[], low=3, high=3)}
+    assert outcomes(results_of(STACK + source, cases)) == {"scalar": "pass"}
+
+
+@pytest.mark.parametrize(("opset", "ops"), [(11, 100), (13, 105), (17, 110), (18, 110), (24, 120)])
+def test_onnx_s_checker_takes_the_models(opset: int, ops: int) -> None:
     source = f"""
     import onnx
 
@@ -97,5 +142,5 @@ def test_onnx_s_checker_takes_the_models(opset: int) -> None:
         )
     assert nothing_ran.value.report is not None
     results = nothing_ran.value.report.results
-    assert len({result.op for result in results if result.message == "valid"}) >= 120
+    assert len({result.op for result in results if result.message == "valid"}) >= ops
     assert [each.message for each in results if "refused" in each.message] == []

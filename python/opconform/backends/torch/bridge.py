@@ -4,6 +4,8 @@ import contextlib
 import functools
 import inspect
 import re
+import types
+import typing
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -13,9 +15,11 @@ from torch import Tensor
 
 import opconform
 from opconform._arrays import Array
-from opconform._failures import NotMapped
+from opconform._failures import BadPlugin, NotMapped
+from opconform.backends.torch.compiler import Compiler
 
 TorchFunction = TypeVar("TorchFunction", bound=Callable[..., Any])
+Ints = tuple[int, ...]
 
 # What PyTorch says when it checks its arguments and does not take them. Any other exception is an
 # error, so that neither a failure of PyTorch's nor a mistake of the adapter's is hidden.
@@ -37,23 +41,41 @@ _REFUSAL = re.compile(
             "could not infer output dtype",
             "min_val cannot be greater than max_val",
             "expected a floating point",
+            "cannot be converted to type .* without overflow",
         ]
     ),
     re.IGNORECASE,
 )
 
 _device = torch.device("cpu")
+_compiler: Compiler | None = None
 
 
-def use_device(name: str, threads: int) -> opconform.Device:
-    global _device
-    _device = torch.device(name)
+def use_device(name: str, threads: int, *, compiles: bool, allows_tf32: bool) -> opconform.Device:
+    global _device, _compiler
+    try:
+        _device = torch.device(name)
+    except RuntimeError as error:
+        raise BadPlugin(f"the option device={name}: {_first_line(error)}") from None
     try:
         torch.ones(1, device=_device).cpu()
     except (AssertionError, ImportError, RuntimeError) as error:
         raise opconform.NoDevice(f"PyTorch cannot use {name}: {_first_line(error)}") from None
     torch.set_num_threads(threads)
-    return opconform.Device(f"{_device} ({_hardware()}), eager", torch.__version__)
+    set_tf32(allows_tf32)
+    _compiler = Compiler() if compiles else None
+    words = [f"{_device} ({_hardware()})", "torch.compile" if compiles else "eager"]
+    if _device.type == "cuda":
+        words.append("tf32 on" if allows_tf32 else "tf32 off")
+    accuracy = {"float32": opconform.Accuracy(compute="tf32")} if allows_tf32 else {}
+    return opconform.Device(", ".join(words), torch.__version__, accuracy)
+
+
+def set_tf32(is_allowed: bool) -> None:
+    """On CUDA, PyTorch's own default is tf32 for convolutions and fp32 for matrix products."""
+    backends = torch.backends
+    for library in (backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn):
+        library.fp32_precision = "tf32" if is_allowed else "ieee"
 
 
 def _hardware() -> str:
@@ -63,15 +85,17 @@ def _hardware() -> str:
     return str(name_of(_device)) if name_of else _device.type
 
 
-def torch_dtype(dtype: np.dtype[Any]) -> torch.dtype:
-    return getattr(torch, dtype.name)
-
-
 def to_tensor(array: Array) -> Tensor:
     """On the CPU it shares the array's memory, with its guard bands and its strides."""
     if array.dtype.name == "bfloat16":
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16).to(_device)
     return torch.from_numpy(array).to(_device)
+
+
+def placed_like_output(call: opconform.Call) -> dict[str, Any]:
+    """The dtype and the device, for an op that has no tensor to take them from."""
+    assert call.outputs[0] is not None
+    return {"dtype": getattr(torch, call.outputs[0].dtype.name), "device": _device}
 
 
 def require(is_mapped: object, what: str) -> None:
@@ -88,7 +112,11 @@ def composed(x: Tensor) -> None:
 
 
 def maps(op: str) -> Callable[[TorchFunction], TorchFunction]:
-    """Registers a function as the op, with resolved geometry, and autograd as its gradient."""
+    """Registers a function as the op, with resolved geometry, and autograd as its gradient.
+
+    An operand that is annotated as a number, or as a tuple of them, arrives as that. Reading it
+    out of a tensor would break the graph of torch.compile.
+    """
 
     def register(function: TorchFunction) -> TorchFunction:
         opconform.op(op, resolve=True)(_forward_of(function))
@@ -99,29 +127,33 @@ def maps(op: str) -> Callable[[TorchFunction], TorchFunction]:
 
 
 def _forward_of(function: Callable[..., Any]) -> Callable[..., Any]:
+    operands_of = _converter_for(function)
+
     @functools.wraps(function)
     def forward(*arrays: Array | None, **attributes: Any) -> list[Tensor]:
-        with _declining_refusals():
-            return _listed(function(*_tensors(arrays), **attributes))
+        return _call(function, operands_of(arrays), attributes)
 
     return forward
 
 
 def _backward_of(function: Callable[..., Any]) -> Callable[..., Any]:
+    operands_of = _converter_for(function)
+
     def backward(
         *arrays: Array | None,
         output_gradients: tuple[Array | None, ...],
         wanted: tuple[bool, ...],
         **attributes: Any,
     ) -> list[Tensor | None]:
-        inputs = _tensors(arrays)
+        inputs = operands_of(arrays)
         sources = [
             x.requires_grad_() for x, is_wanted in zip(inputs, wanted, strict=True) if is_wanted
         ]
+        pairs = zip(_call(function, inputs, attributes), output_gradients, strict=False)
+        outputs, incoming = zip(
+            *((y, to_tensor(dy)) for y, dy in pairs if dy is not None), strict=True
+        )
         with _declining_refusals():
-            results = _listed(function(*inputs, **attributes))
-            pairs = zip(results, _tensors(output_gradients), strict=False)
-            outputs, incoming = zip(*((y, dy) for y, dy in pairs if dy is not None), strict=True)
             found = iter(torch.autograd.grad(outputs, sources, incoming, materialize_grads=True))
         return [next(found).detach() if is_wanted else None for is_wanted in wanted]
 
@@ -136,11 +168,41 @@ def _backward_of(function: Callable[..., Any]) -> Callable[..., Any]:
     return backward
 
 
-def _tensors(arrays: tuple[Array | None, ...]) -> list[Any]:
-    return [None if array is None else to_tensor(array) for array in arrays]
+def _converter_for(function: Callable[..., Any]) -> Callable[[tuple[Array | None, ...]], list[Any]]:
+    parameters = inspect.signature(function).parameters.values()
+    by_position = {
+        i: _conversion_to(each.annotation)
+        for i, each in enumerate(parameters)
+        if each.kind is each.POSITIONAL_OR_KEYWORD
+    }
+    return lambda arrays: [
+        None if array is None else by_position.get(i, to_tensor)(array)
+        for i, array in enumerate(arrays)
+    ]
 
 
-def _listed(results: Any) -> list[Tensor]:
+def _conversion_to(annotation: Any) -> Callable[[Array], Any]:
+    kind = typing.get_args(annotation)[0] if isinstance(annotation, types.UnionType) else annotation
+    if typing.get_origin(kind) is tuple:
+        return lambda array: tuple(array.ravel().tolist())
+    return (lambda array: array.item()) if kind in (int, float) else to_tensor
+
+
+def _attribute(value: Any) -> Any:
+    if isinstance(value, np.dtype):
+        return getattr(torch, value.name)
+    return to_tensor(value) if isinstance(value, np.ndarray) else value
+
+
+def _call(
+    function: Callable[..., Any], operands: list[Any], attributes: dict[str, Any]
+) -> list[Tensor]:
+    named = {name: _attribute(value) for name, value in attributes.items()}
+    # Also before compiling: Dynamo would report a refusal as a call that it cannot capture.
+    with _declining_refusals():
+        results = function(*operands, **named)
+    if _compiler:
+        results = _compiler.run(function, operands, named)
     return list(results) if isinstance(results, tuple | list) else [results]
 
 

@@ -1,14 +1,15 @@
 """Activations, arithmetic, comparisons and casts."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from opconform.backends.torch.bridge import composed, maps, require, torch_dtype
+from opconform.backends.torch.bridge import composed, maps, require
+
+_ONE_SIXTH = float(np.float32(1 / 6))  # As an attribute holds it.
 
 _UNARY: dict[str, Callable[[Tensor], Tensor]] = {
     **{
@@ -85,8 +86,7 @@ def celu(x: Tensor, *, alpha: float) -> Tensor:
 
 @maps("HardSigmoid")
 def hard_sigmoid(x: Tensor, *, alpha: float, beta: float) -> Tensor:
-    # The attribute is 1/6 only to the digits of float32.
-    if alpha == float(np.float32(1 / 6)) and beta == 0.5 and x.dtype != torch.float64:
+    if alpha == _ONE_SIXTH and beta == 0.5 and x.dtype != torch.float64:
         return functional.hardsigmoid(x)
     composed(x)
     return functional.hardtanh(x * alpha + beta, 0.0, 1.0)
@@ -178,5 +178,5 @@ def is_inf(x: Tensor, *, detect_negative: int, detect_positive: int) -> Tensor:
 
 
 @maps("Cast")
-def cast(x: Tensor, *, to: np.dtype[Any]) -> Tensor:
-    return x.to(torch_dtype(to))
+def cast(x: Tensor, *, to: torch.dtype) -> Tensor:
+    return x.to(to)

@@ -5,10 +5,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from opconform import Call
-from opconform.backends.torch.bridge import maps, require
+from opconform.backends.torch.bridge import Ints, maps, require
 from opconform.backends.torch.movement import last_axis_first
-
-Ints = tuple[int, ...]
 
 
 @maps("MatMul")

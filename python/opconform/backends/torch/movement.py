@@ -8,8 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from opconform import Call
-from opconform._arrays import Array
-from opconform.backends.torch.bridge import maps, require, to_tensor
+from opconform.backends.torch.bridge import Ints, maps, placed_like_output, require
 
 
 def last_axis_first(before: Sequence[int], after: Sequence[int]) -> list[int]:
@@ -18,11 +17,10 @@ def last_axis_first(before: Sequence[int], after: Sequence[int]) -> list[int]:
 
 
 @maps("Reshape")
-def reshape(x: Tensor, shape: Tensor, *, allowzero: int) -> Tensor:
-    lengths = shape.tolist()
+def reshape(x: Tensor, shape: Ints, *, allowzero: int) -> Tensor:
     if not allowzero:
-        lengths = [length or x.shape[axis] for axis, length in enumerate(lengths)]
-    return torch.reshape(x, lengths)
+        shape = tuple(length or x.shape[axis] for axis, length in enumerate(shape))
+    return torch.reshape(x, shape)
 
 
 @maps("Flatten")
@@ -31,19 +29,19 @@ def flatten(x: Tensor, *, axis: int) -> Tensor:
 
 
 @maps("Squeeze")
-def squeeze(x: Tensor, axes: Tensor) -> Tensor:
-    return torch.squeeze(x, axes.tolist())
+def squeeze(x: Tensor, axes: Ints) -> Tensor:
+    return torch.squeeze(x, axes)
 
 
 @maps("Unsqueeze")
-def unsqueeze(x: Tensor, axes: Tensor) -> Tensor:
-    for axis in sorted(axes.tolist()):
+def unsqueeze(x: Tensor, axes: Ints) -> Tensor:
+    for axis in sorted(axes):
         x = torch.unsqueeze(x, axis)
     return x
 
 
 @maps("Transpose")
-def transpose(x: Tensor, *, perm: tuple[int, ...]) -> Tensor:
+def transpose(x: Tensor, *, perm: Ints) -> Tensor:
     # Without the copy, the harness would be the one to move the elements.
     return torch.permute(x, perm).contiguous()
 
@@ -64,14 +62,14 @@ def space_to_depth(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
 
 
 @maps("Trilu")
-def trilu(x: Tensor, k: Tensor | None, *, upper: int) -> Tensor:
-    return (torch.triu if upper else torch.tril)(x, 0 if k is None else int(k))
+def trilu(x: Tensor, k: int | None, *, upper: int) -> Tensor:
+    return (torch.triu if upper else torch.tril)(x, k or 0)
 
 
 @maps("MatrixBandPart")
-def band_part(x: Tensor, lower: Tensor, upper: Tensor) -> Tensor:
-    x = x if int(lower) < 0 else torch.triu(x, -int(lower))
-    return x if int(upper) < 0 else torch.tril(x, int(upper))
+def band_part(x: Tensor, lower: int, upper: int) -> Tensor:
+    x = x if lower < 0 else torch.triu(x, -lower)
+    return x if upper < 0 else torch.tril(x, upper)
 
 
 @maps("Concat")
@@ -81,7 +79,7 @@ def concat(*parts: Tensor, axis: int) -> Tensor:
 
 @maps("Split")
 def split(
-    x: Tensor, lengths: Tensor | None, *, axis: int, num_outputs: int | None, call: Call
+    x: Tensor, lengths: Ints | None, *, axis: int, num_outputs: int | None, call: Call
 ) -> tuple[Tensor, ...]:
     # torch.chunk leaves out the empty parts that num_outputs may ask for.
     sizes = [output.shape[axis] for output in call.outputs if output]
@@ -89,9 +87,8 @@ def split(
 
 
 @maps("Slice")
-def take_slice(x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor, steps: Tensor) -> Tensor:
-    bounds = (each.tolist() for each in (starts, ends, axes, steps))
-    for start, end, axis, step in zip(*bounds, strict=True):
+def take_slice(x: Tensor, starts: Ints, ends: Ints, axes: Ints, steps: Ints) -> Tensor:
+    for start, end, axis, step in zip(starts, ends, axes, steps, strict=True):
         if step < 0:  # PyTorch steps only forwards.
             x, start, end, step = x.flip(axis), ~max(start, -x.shape[axis]), ~end, -step
         x = x[(slice(None),) * axis + (slice(start, end, step),)]
@@ -102,12 +99,12 @@ _PAD_MODES = {"reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 
 
 @maps("Pad")
-def pad(x: Tensor, pads: Tensor, value: Tensor | None, axes: Tensor, *, mode: str) -> Tensor:
+def pad(x: Tensor, pads: Ints, value: float | None, axes: Ints, *, mode: str) -> Tensor:
     before, after = [0] * x.ndim, [0] * x.ndim
-    for axis, first, last in zip(axes.tolist(), *pads.reshape(2, len(axes)).tolist(), strict=True):
+    for axis, first, last in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
         before[axis], after[axis] = first, last
     if mode == "constant":
-        filler = 0 if value is None else value.item()
+        filler = 0 if value is None else value
         return torch.constant_pad_nd(x, last_axis_first(before, after), filler)
     require(min(before + after, default=0) >= 0, f"Pad by {mode} that also crops")
     # These modes pad the last one to three axes of a batch of channels.
@@ -121,13 +118,13 @@ def pad(x: Tensor, pads: Tensor, value: Tensor | None, axes: Tensor, *, mode: st
 
 
 @maps("Tile")
-def tile(x: Tensor, repeats: Tensor) -> Tensor:
-    return x.repeat(repeats.tolist())
+def tile(x: Tensor, repeats: Ints) -> Tensor:
+    return x.repeat(repeats)
 
 
 @maps("Expand")
-def expand(x: Tensor, shape: Tensor) -> Tensor:
-    return x.expand(torch.broadcast_shapes(x.shape, shape.tolist())).contiguous()
+def expand(x: Tensor, shape: Ints) -> Tensor:
+    return x.expand(torch.broadcast_shapes(x.shape, shape)).contiguous()
 
 
 def _from_front(indices: Tensor, length: int) -> Tensor:
@@ -173,13 +170,10 @@ def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str) -
 
 
 @maps("ConstantOfShape")
-def constant_of_shape(shape: Tensor, *, value: Array) -> Tensor:
-    element = to_tensor(value)
-    return element.new_full(shape.tolist(), element.item())
+def constant_of_shape(shape: Ints, *, value: Tensor) -> Tensor:
+    return value.new_full(shape, value.item())
 
 
 @maps("Range")
-def count_up(start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
-    return torch.arange(
-        start.item(), limit.item(), delta.item(), dtype=start.dtype, device=start.device
-    )
+def count_up(start: float, limit: float, delta: float, *, call: Call) -> Tensor:
+    return torch.arange(start, limit, delta, **placed_like_output(call))

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from opconform import Call
-from opconform.backends.torch.bridge import composed, maps, require
+from opconform.backends.torch.bridge import Ints, composed, maps, require
 
 Reducer = Callable[[Tensor, list[int]], Tensor]
 
@@ -52,8 +52,8 @@ _REDUCERS: dict[str, Reducer] = {
 
 def _map_reducer(op: str, reducer: Reducer) -> None:
     @maps(op)
-    def reduce(x: Tensor, axes: Tensor, *, keepdims: int) -> Tensor:
-        listed = sorted(axes.tolist())
+    def reduce(x: Tensor, axes: Ints, *, keepdims: int) -> Tensor:
+        listed = sorted(axes)
         if not listed:  # PyTorch would read that as every axis.
             return reducer(x.unsqueeze(0), [0])
         y = reducer(x, listed)
@@ -67,10 +67,9 @@ for _op, _reducer in _REDUCERS.items():
 
 
 @maps("CumSum")
-def cumulative_sum(x: Tensor, axis: Tensor, *, reverse: int) -> Tensor:
-    along = int(axis)
-    y = torch.cumsum(x.flip(along) if reverse else x, along, dtype=x.dtype)
-    return y.flip(along) if reverse else y
+def cumulative_sum(x: Tensor, axis: int, *, reverse: int) -> Tensor:
+    y = torch.cumsum(x.flip(axis) if reverse else x, axis, dtype=x.dtype)
+    return y.flip(axis) if reverse else y
 
 
 @maps("ArgMax")
@@ -84,8 +83,20 @@ def arg_min(x: Tensor, *, axis: int, keepdims: int) -> Tensor:
 
 
 @maps("TopK")
-def top_k(x: Tensor, k: Tensor, *, axis: int, largest: int, sorted: int) -> tuple[Tensor, ...]:
-    return tuple(torch.topk(x, int(k), axis, bool(largest), bool(sorted)))
+def top_k(x: Tensor, k: int, *, axis: int, largest: int, sorted: int) -> tuple[Tensor, ...]:
+    """ONNX puts the first of tied elements first. PyTorch promises that only of its stable sort, so
+    a row with a tie among its best k + 1 goes to that, and any other to topk."""
+    values, indices = torch.topk(x, k, axis, bool(largest), bool(sorted))
+    pairs = min(k, x.shape[axis] - 1)
+    if pairs < 1:
+        return values, indices
+    ordered, order = torch.sort(x, dim=axis, descending=bool(largest), stable=True)
+    first, second = ordered.narrow(axis, 0, pairs), ordered.narrow(axis, 1, pairs)
+    has_tie = ((first == second) | (first.isnan() & second.isnan())).any(axis, keepdim=True)
+    return (
+        torch.where(has_tie, ordered.narrow(axis, 0, k), values),
+        torch.where(has_tie, order.narrow(axis, 0, k), indices),
+    )
 
 
 @maps("Softmax")

@@ -7,9 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from opconform import Call
-from opconform.backends.torch.bridge import maps, require
-
-Ints = tuple[int, ...]
+from opconform.backends.torch.bridge import Ints, maps, require
 
 
 def _same_at_both_ends(pads: Ints) -> Ints:
@@ -79,7 +77,7 @@ _NEAREST_MODES = {
 def resize(
     x: Tensor,
     roi: Tensor | None,
-    scales: Tensor | None,
+    scales: tuple[float, ...] | None,
     sizes: Tensor | None,
     *,
     antialias: int,
@@ -93,9 +91,7 @@ def resize(
 ) -> Tensor:
     assert call.outputs[0] is not None
     shape = call.outputs[0].shape
-    factors = {}
-    if scales is not None and scales.numel() > 0:
-        factors = dict(zip(axes, scales.tolist(), strict=True))
+    factors = dict(zip(axes, scales, strict=True)) if scales else {}
     keeps_planes = shape[:2] == x.shape[:2] and factors.get(0, 1) == factors.get(1, 1) == 1
     require(3 <= x.ndim <= 5 and keeps_planes, "Resize of other axes than the spatial ones")
     target: dict[str, object] = {"size": shape[2:]}
@@ -133,5 +129,11 @@ def grid_sample(
 ) -> Tensor:
     require(x.ndim in (4, 5), f"GridSample over {x.ndim - 2} axes")
     require(x.dtype == grid.dtype, "GridSample with a grid of another dtype")
+    # The forward pass still runs and shows this bug, as it only reads out of bounds.
+    has_short_offsets = x.device.type == "cpu" and x.ndim == 4 and x.element_size() == 2
+    require(
+        not (has_short_offsets and x.requires_grad and x.shape[2] * x.shape[3] > 2**15),
+        "the gradient of a 16-bit GridSample of over 32,768 pixels, which corrupts the heap",
+    )
     name = "nearest" if mode == "nearest" else f"bi{mode}"
     return functional.grid_sample(x, grid, name, padding_mode, bool(align_corners))
