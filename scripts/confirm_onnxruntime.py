@@ -34,8 +34,8 @@ SECONDS_FOR_AN_ANSWER = 3
 
 
 def onnx_type(dtype: str) -> int:
-    name = {"float32": "FLOAT", "float64": "DOUBLE"}.get(dtype, dtype.upper())
-    return int(getattr(onnx.TensorProto, name))
+    # Importing onnx has taught NumPy the names of ml_dtypes.
+    return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
 
 class SavedCase:

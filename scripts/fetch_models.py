@@ -92,11 +92,24 @@ def smollm2(path: Path) -> Feed:
     return feed
 
 
+def smollm2_int4(path: Path) -> Feed:
+    """Its products become MatMulNBits, with zero points and blocks of 32."""
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    feed = smollm2(path)
+    quantiser = MatMulNBitsQuantizer(onnx.load(path), block_size=32, is_symmetric=False)
+    quantiser.process()
+    path.with_suffix(".onnx.data").unlink(missing_ok=True)
+    onnx.save(quantiser.model.model, path)
+    return feed
+
+
 MODELS: dict[str, Callable[[Path], Feed]] = {
     "resnet18": resnet18,
     "minilm": partial(minilm, "onnx/model.onnx"),
     "minilm-int8": partial(minilm, "onnx/model_quantized.onnx"),
     "smollm2": smollm2,
+    "smollm2-int4": smollm2_int4,
     "whisper-encoder": whisper_encoder,
 }
 

@@ -30,3 +30,19 @@ sed 's/OC_FEATURE_GRADIENTS | //' "$frozen/plugin.c" >inference.c
 cc -std=c99 -shared -fPIC -I "$frozen" inference.c -o inference.so
 "$opconform" run "$frozen/cases.json" --plugin ./inference.so --option gain=2 --out report
 grep -qF 'NO FINDINGS: 4 pass (1 with backward unsupported)' report/summary.md
+
+# One that claims every dtype there will ever be still meets none of the small types.
+cat >greedy.c <<'C'
+#include <opconform/abi.h>
+#include <stdlib.h>
+static oc_status run(void* backend, void* kernel, const oc_call* call, oc_message* message) { abort(); }
+const oc_plugin* opconform_plugin_v1(void) {
+  static const oc_plugin plugin = {sizeof plugin, .dtypes = ~0U, .layouts = ~0U, .name = "greedy", .run = run};
+  return &plugin;
+}
+C
+cc -std=c99 -shared -fPIC -I "$frozen" greedy.c -o greedy.so
+"$opconform" run "$source_dir/cases/low_bit/movement.json" "$source_dir/cases/low_bit/casts.json" \
+  --plugin ./greedy.so --precision fp32 --out report >/dev/null || true
+grep -q 'does not declare the dtype int4' report/results.jsonl
+expect_exit 1 grep -v '"verdict":"unsupported"' report/results.jsonl

@@ -9,7 +9,7 @@ if [[ ! -x $environment/bin/pytest ]]; then
   python=$(sed -n 's/^OPCONFORM_BUILT_FOR_PYTHON:INTERNAL=//p' "$build_dir/CMakeCache.txt")
   "$python" -m venv "$environment"
   "$environment/bin/pip" install --quiet --disable-pip-version-check \
-    numpy ml_dtypes pytest onnx onnxruntime
+    numpy ml_dtypes gguf pytest onnx onnxruntime
 fi
 unset OPCONFORM_PYTHON
 PYTHONPATH=$build_dir/lib/opconform/python "$environment/bin/pytest" --quiet -p no:cacheprovider \

@@ -17,7 +17,7 @@ done <<'END'
 {"op": "Rleu", "inputs": [{"shape": [2]}]}
 {"op": "Relu"}
 {"op": "Relu", "inputs": [{"shape": [2]}], "tolerence": "exact"}
-{"op": "Relu", "inputs": [{"shape": [2], "dtype": "int4"}]}
+{"op": "Relu", "inputs": [{"shape": [2], "dtype": "int3"}]}
 {"op": "Relu", "inputs": [{"shape": [2.5]}]}
 {"op": "Relu", "inputs": [{"shape": [2], "random": {"uniform": [1]}}]}
 {"op": "Relu", "inputs": [{"shape": [2]}], "attrs": {"alpha": 1}}

@@ -28,9 +28,12 @@ double per_row(const Shape& shape) { return elements(slice(shape, 1, std::ssize(
 double forward_terms(const wire::Request& request) {
   const ForwardShapes shapes(request);
   const std::string& op = request.op;
-  if (op == "MatMul" || op == "MatMulInteger" || op == "QLinearMatMul") {
+  if (op == "MatMul" || op == "MatMulInteger" || op == "QLinearMatMul" ||
+      op == "com.microsoft.MatMulNBits" || op == "torch.scaled_mm") {
     return elements(shapes.output()) * static_cast<double>(shapes.input(0).back());
   }
+  if (op.starts_with("ggml.mul_mat"))
+    return elements(shapes.output()) * static_cast<double>(shapes.input(1).back());
   if (op == "Gemm") return elements(shapes.input(0)) * static_cast<double>(shapes.output().back());
   if (op == "SequenceConv") {
     return elements(shapes.output()) * static_cast<double>(shapes.input(1).front());

@@ -11,6 +11,7 @@
 #include "core/cases/place.hpp"
 #include "core/cases/region.hpp"
 #include "core/ops/graph.hpp"
+#include "core/ops/quantised/gguf_blocks.hpp"
 #include "core/ops/tolerance.hpp"
 
 namespace opconform {
@@ -56,14 +57,19 @@ struct Sweep {
   /// The sample has every value close to these.
   std::vector<double> marks;
 };
-/// Nothing typed: random on [-1, 1] going into the op, and the reference's coming out of it.
+/// Bytes that hold random weights in one of GGUF's formats.
+struct Blocks {
+  const quantised::BlockFormat* format = nullptr;
+};
+/// Nothing typed: random on [-1, 1] going into the op, or over all the values of a small type, and
+/// the reference's coming out of it.
 struct Automatic {};
 
 }  // namespace source
 
-using Source =
-    std::variant<source::Automatic, source::Listed, source::Fill, source::Ramp, source::Uniform,
-                 source::Normal, source::Integers, source::Choice, source::Sparse, source::Sweep>;
+using Source = std::variant<source::Automatic, source::Listed, source::Fill, source::Ramp,
+                            source::Uniform, source::Normal, source::Integers, source::Choice,
+                            source::Sparse, source::Sweep, source::Blocks>;
 
 /// One entry of `set`: a value that is put over a part of the tensor.
 struct Patch {

@@ -110,7 +110,8 @@ TensorPtr Instance::make(const Values& values, const TensorType& type,
 
 bool Instance::takes_gradient(const Wire& wire, const Tensor& output) const {
   const Op* op = nodes_[*wire.node].definition;
-  return output.is_floating() && (op == nullptr || op->output_at(wire.position)->is_differentiable);
+  return is_wide_float(output.dtype()) &&
+         (op == nullptr || op->output_at(wire.position)->is_differentiable);
 }
 
 TensorPtr typed_values(const Values& values, const TensorType& type) {

@@ -66,7 +66,7 @@ std::string unknown_word(std::string_view kind, std::string_view word,
 }
 
 std::optional<DType> find_dtype(std::string_view word) {
-  constexpr std::array<std::pair<std::string_view, DType>, 8> synonyms{{
+  constexpr std::array<std::pair<std::string_view, DType>, 16> synonyms{{
       {"fp32", DType::float32},
       {"float", DType::float32},
       {"fp16", DType::float16},
@@ -75,6 +75,15 @@ std::optional<DType> find_dtype(std::string_view word) {
       {"fp64", DType::float64},
       {"double", DType::float64},
       {"boolean", DType::boolean},
+      // As ONNX spells them.
+      {"float8e4m3fn", DType::float8_e4m3fn},
+      {"float8e4m3fnuz", DType::float8_e4m3fnuz},
+      {"float8e5m2", DType::float8_e5m2},
+      {"float8e5m2fnuz", DType::float8_e5m2fnuz},
+      {"float8e8m0", DType::float8_e8m0fnu},
+      {"float6e2m3", DType::float6_e2m3fn},
+      {"float6e3m2", DType::float6_e3m2fn},
+      {"float4e2m1", DType::float4_e2m1fn},
   }};
   for (const DType dtype : all_dtypes) {
     if (equal_ignoring_case(word, name_of(dtype))) return dtype;

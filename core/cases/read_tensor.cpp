@@ -10,6 +10,7 @@
 #include "core/cases/sweep_inputs.hpp"
 #include "core/cases/values.hpp"
 #include "core/tensor/npy.hpp"
+#include "core/tensor/packing.hpp"
 
 namespace opconform {
 namespace {
@@ -88,12 +89,12 @@ source::Listed read_numbers(const std::vector<Field>& fields) {
   return std::move(numbers).finish({std::ssize(fields)});
 }
 
-source::Listed read_npy(const Field& field) {
+source::Listed read_npy(const Field& field, std::optional<DType> dtype) {
   constexpr size_t header_room = 1 << 20;
   namespace fs = std::filesystem;
   const fs::path path = fs::path(field.place().document->path).parent_path() / field.string();
   try {
-    return {share(parse_npy(read_file(path, max_elements * sizeof(double) + header_room)))};
+    return {share(parse_npy(read_file(path, max_elements * sizeof(double) + header_room), dtype))};
   } catch (const std::runtime_error& error) {
     field.fail(fmt::format("cannot read {}: {}", path.string(), error.what()));
   }
@@ -140,9 +141,9 @@ Source read_random(const Field& field) {
   list.fail("the low end is above the high end");
 }
 
-Source read_source(const std::string& key, const Field& field) {
+Source read_source(const std::string& key, const Field& field, std::optional<DType> dtype) {
   if (key == "data") return read_data(field);
-  if (key == "file") return read_npy(field);
+  if (key == "file") return read_npy(field, dtype);
   if (key == "fill") return source::Fill{read_numbers({field})};
   if (key == "ramp") return read_ramp(field);
   return read_random(field);
@@ -159,7 +160,7 @@ Patch read_patch(const Field& field) {
   return {std::move(region), read_numbers({field.require("to")}).values, at.place()};
 }
 
-Values read_values(const Field& object, bool is_expected) {
+Values read_values(const Field& object, bool is_expected, std::optional<DType> dtype) {
   Values values{source::Automatic{}, object.place()};
   for (const std::string& key : source_keys) {
     const std::optional<Field> field = object.find(key);
@@ -168,7 +169,7 @@ Values read_values(const Field& object, bool is_expected) {
     if (is_expected && key == "random") {
       field->fail("expected values cannot be random; leave them to the reference");
     }
-    values = {read_source(key, *field), field->place()};
+    values = {read_source(key, *field, dtype), field->place()};
   }
   if (const std::optional<Field> set = object.find("set")) {
     if (is_expected && values.is_automatic()) set->fail("give the other expected values too");
@@ -177,14 +178,22 @@ Values read_values(const Field& object, bool is_expected) {
   return values;
 }
 
-std::optional<Values> read_gradient(const Field& field, bool is_expected) {
+std::optional<Values> read_gradient(const Field& field, bool is_expected,
+                                    std::optional<DType> dtype) {
   if (const bool* wanted = field.value().boolean()) {
     return *wanted ? std::optional(Values{source::Automatic{}, field.place()}) : std::nullopt;
   }
   if (field.value().object() == nullptr) return Values{read_data(field), field.place()};
   field.allow_keys(value_keys());
   if (field.members().empty()) field.fail("give one of data, file, fill, ramp and random");
-  return read_values(field, is_expected);
+  return read_values(field, is_expected, dtype);
+}
+
+Shape shape_in_bytes(const Field& field, Shape shape, const quantised::BlockFormat& format) {
+  if (shape.empty() || shape.back() % format.elements != 0)
+    field.fail(fmt::format("the last axis must be whole blocks of {} weights", format.elements));
+  shape.back() = shape.back() / format.elements * format.bytes;
+  return shape;
 }
 
 std::optional<Shape> read_shape(const Field& tensor, const Values& values) {
@@ -193,7 +202,8 @@ std::optional<Shape> read_shape(const Field& tensor, const Values& values) {
     Shape shape = field->integers();
     if (const auto problem = shape_problem(shape)) field->fail(*problem);
     check_fits(values, shape);
-    return shape;
+    const auto* blocks = std::get_if<source::Blocks>(&values.source);
+    return blocks != nullptr ? shape_in_bytes(*field, shape, *blocks->format) : shape;
   }
   const auto* listed = std::get_if<source::Listed>(&values.source);
   return listed != nullptr ? std::optional(listed->values->shape()) : std::nullopt;
@@ -220,15 +230,16 @@ Lod read_lod(const Field& field, const std::optional<Shape>& shape) {
 
 std::vector<std::string> keys_for(TensorRole role) {
   std::vector<std::string> keys = value_keys();
-  keys.insert(keys.end(), {"shape", "dtype"});
+  keys.insert(keys.end(), {"shape", "dtype", "bits"});
   if (role != TensorRole::attribute) keys.insert(keys.end(), {"name", "grad", "lod", "layout"});
-  if (role == TensorRole::input) keys.insert(keys.end(), {"constant", "sweep"});
+  if (role == TensorRole::input) keys.insert(keys.end(), {"constant", "sweep", "blocks"});
   return keys;
 }
 
 Values read_sweep(const Field& tensor, const Field& field) {
   for (const auto& [key, member] : tensor.members()) {
-    if (key == "shape" || key == "lod" || std::ranges::count(value_keys(), key) > 0)
+    if (key == "shape" || key == "lod" || key == "bits" || key == "blocks" ||
+        std::ranges::count(value_keys(), key) > 0)
       member.fail(fmt::format("a sweep has its own shape and values, so it takes no {}", key));
   }
   source::Sweep sweep;
@@ -244,6 +255,60 @@ Values read_sweep(const Field& tensor, const Field& field) {
   return {std::move(sweep), field.place()};
 }
 
+Values read_blocks(const Field& tensor, const Field& field, std::optional<DType> dtype) {
+  Values values = read_values(tensor, false, dtype);
+  if (!values.is_automatic() || dtype.value_or(DType::uint8) != DType::uint8)
+    field.fail("blocks are drawn as uint8, so they take no other dtype and no other values");
+  std::vector<std::string> known;
+  for (const quantised::BlockFormat& format : quantised::block_formats()) {
+    if (equal_ignoring_case(field.string(), format.name))
+      return {source::Blocks{&format}, field.place(), std::move(values.patches)};
+    known.emplace_back(format.name);
+  }
+  field.fail(unknown_word("block format", field.string(), known));
+}
+
+// One integer for each element, or bytes that hold them side by side, as frameworks save 4 bits.
+TensorPtr values_of_bits(const Field& tensor, const Field& flag, const Tensor& codes, DType dtype) {
+  const std::optional<Field> shape = tensor.find("shape");
+  if (shape && bits_of(dtype) < 8 && !shape_problem(shape->integers())) {
+    const TensorType type{dtype, shape->integers()};
+    const bool is_packed =
+        codes.size() == byte_size(type) && codes.size() < element_count(type.shape);
+    if (is_packed && codes.dtype() == DType::uint8) return share(unpack(type, pack(codes)));
+  }
+  for (int64_t i = 0; i < codes.size() && bits_of(dtype) < 64; ++i) {
+    // The pattern may have been saved in a signed type.
+    const int64_t above = codes.integer(i) >> (bits_of(dtype) - 1);
+    if (above < -1 || above > 1)
+      flag.fail(fmt::format("{} is no pattern of {} bits", codes.element_text(i), bits_of(dtype)));
+  }
+  return share(from_codes(dtype, codes));
+}
+
+void read_as_bits(const Field& tensor, const Field& flag, std::optional<DType> dtype,
+                  Values& values) {
+  auto* listed = std::get_if<source::Listed>(&values.source);
+  if (!dtype) flag.fail("give the dtype that these are the bits of");
+  if (listed != nullptr && listed->values->dtype() == *dtype) return;
+  if (listed == nullptr || listed->values->is_floating())
+    flag.fail("bits are whole numbers, in data or in a file");
+  *listed = {values_of_bits(tensor, flag, *listed->values, *dtype)};
+}
+
+Values read_own_values(const Field& tensor, TensorRole role, std::optional<DType> dtype) {
+  const auto of_input = [&](std::string_view key) {
+    return role == TensorRole::input ? tensor.find(key) : std::nullopt;
+  };
+  if (const auto sweep = of_input("sweep")) return read_sweep(tensor, *sweep);
+  const auto blocks = of_input("blocks");
+  Values values = blocks ? read_blocks(tensor, *blocks, dtype)
+                         : read_values(tensor, role == TensorRole::output, dtype);
+  if (const auto bits = tensor.find("bits"); bits && bits->boolean())
+    read_as_bits(tensor, *bits, dtype, values);
+  return values;
+}
+
 }  // namespace
 
 TensorSpec read_tensor(const Field& field, TensorRole role) {
@@ -255,11 +320,10 @@ TensorSpec read_tensor(const Field& field, TensorRole role) {
   };
   TensorSpec tensor{.place = field.place()};
   const bool keys_are_known = mistakes.attempt([&] { field.allow_keys(keys_for(role)); });
-  const bool has_values = mistakes.attempt([&] {
-    const auto sweep = role == TensorRole::input ? field.find("sweep") : std::nullopt;
-    tensor.values =
-        sweep ? read_sweep(field, *sweep) : read_values(field, role == TensorRole::output);
-  });
+  read("dtype", [&](const Field& dtype) { tensor.dtype = dtype.parsed(parse_dtype); });
+  const bool has_values =
+      mistakes.attempt([&] { tensor.values = read_own_values(field, role, tensor.dtype); });
+  if (std::holds_alternative<source::Blocks>(tensor.values.source)) tensor.dtype = DType::uint8;
   mistakes.attempt([&] {
     tensor.shape = read_shape(field, tensor.values);
     // Otherwise the shape is likely to be missing only because of that other mistake.
@@ -267,10 +331,9 @@ TensorSpec read_tensor(const Field& field, TensorRole role) {
       field.fail("give a shape, data or a file");
   });
   read("name", [&](const Field& name) { tensor.name = name.string(); });
-  read("dtype", [&](const Field& dtype) { tensor.dtype = dtype.parsed(parse_dtype); });
   read("constant", [&](const Field& constant) { tensor.constant = constant.boolean(); });
   read("grad", [&](const Field& grad) {
-    tensor.gradient = read_gradient(grad, role == TensorRole::input);
+    tensor.gradient = read_gradient(grad, role == TensorRole::input, tensor.dtype);
   });
   read("layout", [&](const Field& layout) { tensor.layout = read_layout(layout, tensor.shape); });
   read("lod", [&](const Field& lod) { tensor.lod = read_lod(lod, tensor.shape); });

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include <fmt/core.h>
 
 #include "core/cases/sweep_inputs.hpp"
+#include "core/tensor/packing.hpp"
 
 namespace opconform {
 namespace {
@@ -21,7 +23,11 @@ class TensorMaker {
   TensorMaker(const Place& place, const TensorType& type, RandomStream random)
       : place_(place), tensor_(type), random_(random) {}
 
-  Tensor take() { return std::move(tensor_); }
+  Tensor take() {
+    if (is_small_float(dtype()))
+      std::ranges::for_each(tensor_.reals(), [&](double x) { require_held(x); });
+    return std::move(tensor_);
+  }
 
   void operator()(const source::Listed& listed) {
     for (int64_t i = 0; i < tensor_.size(); ++i) put(i, *listed.values, i);
@@ -83,8 +89,12 @@ class TensorMaker {
   }
 
   void operator()(const source::Sweep& sweep) {
-    if (!can_sweep(dtype())) refuse("a sweep, which is of float32, float16 or bfloat16");
+    if (!can_sweep(dtype())) refuse("a sweep, which is of a floating type other than float64");
     tensor_ = Tensor(tensor_.type(), sweep_inputs(dtype(), sweep.marks, random_));
+  }
+
+  void operator()(const source::Blocks& blocks) {
+    quantised::draw_blocks(*blocks.format, random_, tensor_);
   }
 
   void apply(const Patch& patch) {
@@ -96,6 +106,8 @@ class TensorMaker {
   }
 
   void operator()(const source::Automatic& /*nothing*/) {
+    if (dtype() == DType::float8_e8m0fnu) return draw_powers_of_two();
+    if (is_small(dtype())) return deal(finite_values(dtype()));
     if (tensor_.is_floating()) return (*this)(source::Uniform{});
     (*this)(source::Integers{is_unsigned(dtype()) ? 0 : -1, 1});
   }
@@ -128,12 +140,47 @@ class TensorMaker {
     refuse(R"(this distribution; use {"integers": [low, high]})");
   }
 
+  // These types have no infinity to stand for what is too large, and some have no NaN.
+  void require_held(double x) const {
+    const FloatFormat format = format_of(dtype());
+    const bool is_held =
+        std::isnan(x)
+            ? format.has_nan()
+            : !std::isnan(format.round(x)) &&
+                  (format.has_nan() || std::abs(x) < format.max() + format.ulp(format.max()) / 2);
+    if (!is_held) refuse(number_text(x));
+  }
+
+  // Each value comes once before any comes again.
+  void deal(const Tensor& values) {
+    std::vector<int64_t> left;
+    for (int64_t i = 0; i < tensor_.size(); ++i) {
+      if (left.empty()) {
+        left.resize(values.size());
+        std::iota(left.begin(), left.end(), 0);
+      }
+      std::swap(left.back(), left[random_.integer(0, std::ssize(left) - 1)]);
+      tensor_.copy(i, values, left.back());
+      left.pop_back();
+    }
+  }
+
+  // Scales, from 1/16 to 1. None is like the one before it.
+  void draw_powers_of_two() {
+    int64_t octave = 0;
+    for (int64_t i = 0; i < tensor_.size(); ++i) {
+      octave = (octave + random_.integer(1, 4)) % 5;
+      tensor_.set(i, std::ldexp(1.0, -static_cast<int>(octave)));
+    }
+  }
+
   // Subnormals are a test of their own, so ordinary data steps over them. Data whose whole scale
-  // is that small is asking for them.
+  // is that small is asking for them, and in a small type they are ordinary.
   template <typename Next>
   void draw_reals(double scale, const Next& next) {
     const FloatFormat format = format_of(dtype());
-    const double least = scale > 16 * format.min_normal() ? format.min_normal() : 0;
+    const double least =
+        !is_small(dtype()) && scale > 16 * format.min_normal() ? format.min_normal() : 0;
     for (int64_t i = 0; i < tensor_.size(); ++i) {
       const double value = next();
       tensor_.set(i, std::abs(value) < least ? std::copysign(least, value) : value);

@@ -103,6 +103,9 @@ struct SourceText {
     return random("sparse", object({member("count", std::to_string(sparse.count)),
                                     member("axes", to_string(sparse.axes))}));
   }
+  std::string operator()(const source::Blocks& blocks) const {
+    return member("blocks", quote(blocks.format->name));
+  }
   std::string operator()(const source::Sweep& sweep) const {
     Texts marks;
     for (const double mark : sweep.marks) marks.push_back(real_text(mark));
@@ -129,12 +132,19 @@ Texts value_members(const Values& values, const NpySaver& save) {
   return members;
 }
 
+// That of blocks counts weights, and not bytes.
+Shape written_shape(Shape shape, const Values& values) {
+  if (const auto* blocks = std::get_if<source::Blocks>(&values.source))
+    shape.back() = shape.back() / blocks->format->bytes * blocks->format->elements;
+  return shape;
+}
+
 std::string tensor_text(const TensorSpec& tensor, const NpySaver& save) {
   Texts members;
   if (!tensor.name.empty()) members.push_back(member("name", quote(tensor.name)));
   if (tensor.dtype) members.push_back(member("dtype", quote(name_of(*tensor.dtype))));
   if (tensor.shape && !tensor.values.is_sweep())
-    members.push_back(member("shape", to_string(*tensor.shape)));
+    members.push_back(member("shape", to_string(written_shape(*tensor.shape, tensor.values))));
   if (tensor.layout) members.push_back(member("layout", quote(name_of(*tensor.layout))));
   if (tensor.lod) members.push_back(member("lod", to_string(*tensor.lod)));
   if (tensor.constant) members.push_back(member("constant", "true"));
@@ -271,7 +281,7 @@ std::string attribute_text(const AttributeValue& value) {
 TensorSpec listed_tensor(TensorPtr tensor, bool follows_precision) {
   const TensorType& type = tensor->type();
   TensorSpec spec{.shape = type.shape};
-  if (!follows_precision || !tensor->is_floating()) spec.dtype = type.dtype;
+  if (!follows_precision || !is_wide_float(type.dtype)) spec.dtype = type.dtype;
   if (type.layout != Layout::nchw) spec.layout = type.layout;
   if (!type.lod.empty()) spec.lod = type.lod;
   spec.values.source = source::Listed{std::move(tensor)};

@@ -79,7 +79,7 @@ std::string profile_schema() {
   for (const Op& op : all_ops()) ops.emplace_back(op.name);
   std::set<std::string_view> precisions;
   for (const DType dtype : all_dtypes) {
-    if (is_floating(dtype)) precisions.insert({words::precision_name(dtype), name_of(dtype)});
+    if (is_wide_float(dtype)) precisions.insert({words::precision_name(dtype), name_of(dtype)});
   }
   std::string text(profile_schema_template);
   fill_names(text, "OPS", ops);

@@ -389,7 +389,8 @@ std::vector<GenericKind> kinds_in_any_op() {
 const std::vector<GenericKind>& generic_kinds() {
   static const std::vector<GenericKind> kinds = [] {
     std::vector<GenericKind> all;
-    for (const auto part : {kinds_in_any_op, kinds_in_counts, kinds_in_draws})
+    for (const auto part :
+         {kinds_in_any_op, kinds_in_counts, kinds_in_draws, kinds_in_low_bits, kinds_in_serving})
       std::ranges::move(part(), std::back_inserter(all));
     return all;
   }();

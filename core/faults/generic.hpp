@@ -22,8 +22,11 @@ struct GenericKind {
 
 const std::vector<GenericKind>& generic_kinds();
 
-// Parts of that list: the kinds that only ops with shapes from data have, and only random ones.
+// Parts of that list: the kinds that only ops with shapes from data have, only random ones, and
+// only those on 8 bits and fewer, or for serving language models.
 std::vector<GenericKind> kinds_in_counts();
 std::vector<GenericKind> kinds_in_draws();
+std::vector<GenericKind> kinds_in_low_bits();
+std::vector<GenericKind> kinds_in_serving();
 
 }  // namespace opconform::faults

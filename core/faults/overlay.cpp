@@ -62,7 +62,7 @@ TensorPtr moved_tensor(const TensorPtr& own, const Tensor& right, const Tensor& 
 
 DeviceRange::DeviceRange(const std::function<TensorPtr(const Call&)>& output_of) {
   for (const DType dtype : all_dtypes) {
-    if (!is_floating(dtype)) continue;
+    if (!is_wide_float(dtype)) continue;
     const std::vector odd{std::numeric_limits<double>::quiet_NaN(), infinity,
                           format_of(dtype).min_normal() / 2};
     const TensorPtr copy =

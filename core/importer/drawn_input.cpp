@@ -57,6 +57,7 @@ Source source_for(const OnnxGraph& graph, const std::string& name, const TensorT
   }
   Source source = domain_of_first_reader(graph, name, type);
   if (!std::holds_alternative<source::Automatic>(source)) return source;
+  if (is_small(type.dtype)) return {};
   if (!is_whole) return source::Normal{};
   if (bits_of(type.dtype) == 8)
     return source::Integers{lowest_integer(type.dtype),

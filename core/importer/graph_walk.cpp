@@ -132,7 +132,8 @@ class GraphWalk {
     if (node.op == "Loop" || node.op == "Scan") return bindings_of(loop(node, scope, frame));
     if (node.op == "Constant" && node.attributes.size() == 1)
       return {{constant_of(node.attributes.begin()->second)}};
-    const bool is_defined = has_definition(node.op);
+    // An expansion covers more forms of a fused op than its definition, and runs on every backend.
+    const bool is_defined = has_definition(node.op) && !has_expansion(node.op);
     if (!is_defined && !has_expansion(node.op))
       throw NotImportable(fmt::format("the op {} is not in the catalogue", node.op));
     if (!node.problem.empty()) throw NotImportable(node.problem);

@@ -70,7 +70,7 @@ class InputChooser {
 
   TensorPtr tensor_in(const fs::path& path, const std::string& name) const {
     if (has_extension(path, ".pb")) return read_tensor_file(path, model_.path).tensor;
-    if (!has_extension(path, ".npz")) return read_npy(path);
+    if (!has_extension(path, ".npz")) return read_npy(path, declaration_named(name, path).dtype);
     const std::vector<NamedTensor> tensors = read_npz(path);
     const auto found = std::ranges::find(tensors, name, &NamedTensor::name);
     if (found != tensors.end()) return found->tensor;

@@ -37,8 +37,8 @@ NamedTensor current_entry(unzFile archive) {
 
 }  // namespace
 
-TensorPtr read_npy(const std::filesystem::path& path) try {
-  return share(parse_npy(read_file(path, max_npy_bytes)));
+TensorPtr read_npy(const std::filesystem::path& path, DType declared) try {
+  return share(parse_npy(read_file(path, max_npy_bytes), declared));
 } catch (const std::runtime_error& error) {
   throw BadInput(fmt::format("{}: {}", path.string(), error.what()));
 }

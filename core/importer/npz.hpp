@@ -7,7 +7,7 @@ namespace opconform::importer {
 
 // Both throw BadInput.
 
-TensorPtr read_npy(const std::filesystem::path& path);
+TensorPtr read_npy(const std::filesystem::path& path, DType declared);
 /// As `savez` and `savez_compressed` write it.
 std::vector<NamedTensor> read_npz(const std::filesystem::path& path);
 

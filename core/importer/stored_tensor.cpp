@@ -13,6 +13,7 @@
 #include "core/importer/errors.hpp"
 #include "core/importer/mapped_file.hpp"
 #include "core/tensor/packing.hpp"
+#include "core/tensor/slots.hpp"
 
 namespace opconform::importer {
 namespace {
@@ -27,7 +28,7 @@ struct ElementType {
 };
 
 // By ONNX's code. The installed proto classes may predate the later ones.
-constexpr std::array<ElementType, 27> element_types{{
+constexpr std::array<ElementType, 29> element_types{{
     {"undefined"},
     {"float32", DType::float32},
     {"uint8", DType::uint8},
@@ -45,16 +46,18 @@ constexpr std::array<ElementType, 27> element_types{{
     {"complex64"},
     {"complex128"},
     {"bfloat16", DType::bfloat16},
-    {"float8e4m3fn"},
-    {"float8e4m3fnuz"},
-    {"float8e5m2"},
-    {"float8e5m2fnuz"},
-    {"uint4"},
-    {"int4"},
-    {"float4e2m1"},
-    {"float8e8m0"},
-    {"uint2"},
-    {"int2"},
+    {"float8e4m3fn", DType::float8_e4m3fn},
+    {"float8e4m3fnuz", DType::float8_e4m3fnuz},
+    {"float8e5m2", DType::float8_e5m2},
+    {"float8e5m2fnuz", DType::float8_e5m2fnuz},
+    {"uint4", DType::uint4},
+    {"int4", DType::int4},
+    {"float4e2m1", DType::float4_e2m1fn},
+    {"float8e8m0", DType::float8_e8m0fnu},
+    {"uint2", DType::uint2},
+    {"int2", DType::int2},
+    {"float6e2m3", DType::float6_e2m3fn},
+    {"float6e3m2", DType::float6_e3m2fn},
 }};
 
 bool is_inside(const fs::path& file, const fs::path& folder) {
@@ -107,7 +110,16 @@ class StoredTensor {
     return bytes;
   }
 
+  // Unlike the other narrow types, these have an entry for each element.
+  std::string packed_six_bits() const {
+    std::string bytes(bytes_for_slots(proto_->int32_data_size(), 6), '\0');
+    for (int i = 0; i < proto_->int32_data_size(); ++i)
+      write_slot(std::as_writable_bytes(std::span(bytes)), i, 6, proto_->int32_data(i));
+    return bytes;
+  }
+
   std::string typed_bytes() const {
+    if (bits_of(type_.dtype) == 6) return packed_six_bits();
     switch (type_.dtype) {
       case DType::float32:
         return low_bytes(proto_->float_data());

@@ -7,7 +7,7 @@ set_target_properties(opconform_ops PROPERTIES UNITY_BUILD_MODE GROUP)
 get_target_property(framework opconform_ops SOURCES)
 set_source_files_properties(${framework} PROPERTIES UNITY_GROUP common)
 foreach(family common elementwise reduction linear sampling normalisation movement quantised attention
-               recurrent selecting signal stochastic)
+               recurrent selecting serving signal stochastic)
   file(GLOB sources CONFIGURE_DEPENDS ${family}/*.cpp)
   target_sources(opconform_ops PRIVATE ${sources})
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${family})

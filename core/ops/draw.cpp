@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/tensor/packing.hpp"
+
 namespace opconform {
 
 Shape Draw::integers(int64_t count, int64_t low, int64_t high) {
@@ -70,9 +72,13 @@ DType Draw::next_dtype() {
   const Input& spec = *op_.input_at(position);
   const size_t leader = spec.same_dtype_as.value_or(&spec - op_.inputs.data());
   std::vector<DType> others = spec.types.members();
-  std::erase_if(others, is_floating);
+  std::vector<DType> small = others;
+  std::erase_if(others, [](DType each) { return is_floating(each) || is_small(each); });
+  std::erase_if(small, [](DType each) { return !is_small(each); });
   if (leader < position && sample_.inputs[leader]) {
     next_dtype_ = sample_.inputs[leader]->dtype();
+  } else if (!small.empty() && chance(0.15)) {
+    next_dtype_ = small[integer(0, std::ssize(small) - 1)];
   } else if (others.empty() || chance(0.7)) {
     next_dtype_ = spec.default_dtype().value_or(DType::float64);
   } else {
@@ -81,8 +87,21 @@ DType Draw::next_dtype() {
   return *next_dtype_;
 }
 
+DType Draw::dtype(TypeSet set) {
+  const std::vector<DType> members = set.members();
+  return members[integer(0, std::ssize(members) - 1)];
+}
+
+void Draw::input_codes(DType dtype, const Shape& shape, const Lod& lod) {
+  const Tensor values = finite_values(dtype);
+  Tensor tensor({dtype, shape, lod, layout_for(shape)});
+  for (int64_t i = 0; i < tensor.size(); ++i) tensor.copy(i, values, integer(0, values.size() - 1));
+  input_tensor(share(std::move(tensor)));
+}
+
 void Draw::input(const Shape& shape, Range range, const Lod& lod) {
   const DType dtype = next_dtype();
+  if (is_small(dtype)) return input_codes(dtype, shape, lod);
   Tensor tensor({dtype, shape, lod, layout_for(shape)});
   if (tensor.is_floating()) {
     for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, real(range.low, range.high));
@@ -97,6 +116,7 @@ void Draw::input(const Shape& shape, Range range, const Lod& lod) {
 
 void Draw::input_of(const Shape& shape, const std::vector<int64_t>& values) {
   const TensorType type{next_dtype(), shape};
+  if (is_small(type.dtype)) return input_codes(type.dtype, shape);
   input_tensor(share(is_floating(type.dtype)
                          ? Tensor(type, std::vector<double>(values.begin(), values.end()))
                          : Tensor(type, values)));

@@ -54,16 +54,22 @@ class Draw {
 
   /// The dtype that the next input gets: its leader's, or one that it allows.
   DType next_dtype();
-  /// The next input, with values in the range: whole ones, if its dtype is not floating.
+  /// One of the set.
+  DType dtype(TypeSet set);
+  /// The next input, with values in the range: whole ones, if its dtype is not floating. One of a
+  /// small type has any of its values.
   void input(const Shape& shape, Range range = {}, const Lod& lod = {});
   /// The next input, with these whole values.
   void input_of(const Shape& shape, const std::vector<int64_t>& values);
   void input_list(const std::vector<int64_t>& values) { input_of({std::ssize(values)}, values); }
   /// The next input, as it is. Null leaves an optional one out.
   void input_tensor(TensorPtr tensor);
+  /// The next input, with any finite values of a small type.
+  void input_codes(DType dtype, const Shape& shape, const Lod& lod = {});
   /// Asks for the optional or variadic outputs up to this count.
   void outputs(size_t count) { sample_.listed_outputs.assign(count, true); }
 
+  RandomStream& stream() { return random_; }
   const Sample& sample() const { return sample_; }
 
  private:

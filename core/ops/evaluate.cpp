@@ -32,8 +32,9 @@ void check_dtype(const Call& call, size_t i) {
   const Input& spec = *op.input_at(i);
   const DType dtype = call.input(i).dtype();
   if (!spec.types.has(dtype)) {
-    throw InvalidCall(fmt::format("input {} ({}) of {} must be {}, not {}", i, spec.name, op.name,
-                                  to_string(spec.types), name_of(dtype)),
+    throw InvalidCall(fmt::format("input {} ({}) of {} must be {}, not {}{}", i, spec.name, op.name,
+                                  to_string(spec.types), is_small(dtype) ? "the small type " : "",
+                                  name_of(dtype)),
                       spec.name);
   }
   const size_t leader = spec.same_dtype_as.value_or(&spec - op.inputs.data());
@@ -54,6 +55,11 @@ void check_attribute(const Op& op, const std::string& name, const AttributeValue
     throw InvalidCall(fmt::format("attribute {} of {} must be 0 or 1, not {}", name, op.name,
                                   std::get<int64_t>(value)),
                       name);
+  }
+  const DType* dtype = std::get_if<DType>(&value);
+  if (dtype != nullptr && is_small(*dtype) && !spec->takes_small_types) {
+    throw InvalidCall(
+        fmt::format("attribute {} of {} cannot be {}", name, op.name, name_of(*dtype)), name);
   }
   const auto& choices = spec->choices;
   if (!choices.empty() &&
@@ -160,21 +166,21 @@ Layout inherited_layout(const Operands& inputs, const Shape& output) {
 
 DType storage_dtype(const Call& call) {
   for (const TensorType& type : call.output_types) {
-    if (is_floating(type.dtype)) return type.dtype;
+    if (is_wide_float(type.dtype)) return type.dtype;
   }
   for (const TensorPtr& tensor : call.inputs) {
-    if (tensor && tensor->is_floating()) return tensor->dtype();
+    if (tensor && is_wide_float(tensor->dtype())) return tensor->dtype();
   }
   return DType::float32;
 }
 
 bool has_gradient(const Call& call, size_t input) {
-  return call.op->backward && call.has_input(input) && call.input(input).is_floating() &&
+  return call.op->backward && call.has_input(input) && is_wide_float(call.input(input).dtype()) &&
          call.op->input_at(input)->is_differentiable;
 }
 
 bool takes_gradient(const Call& call, size_t output) {
-  return output < call.output_types.size() && is_floating(call.output_types[output].dtype) &&
+  return output < call.output_types.size() && is_wide_float(call.output_types[output].dtype) &&
          call.op->output_at(output)->is_differentiable;
 }
 

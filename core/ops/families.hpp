@@ -15,6 +15,7 @@ void add_arithmetic_ops(std::vector<Op>& ops);
 void add_smooth_function_ops(std::vector<Op>& ops);
 void add_near_zero_ops(std::vector<Op>& ops);
 void add_exact_unary_ops(std::vector<Op>& ops);
+void add_cast_ops(std::vector<Op>& ops);
 void add_power_ops(std::vector<Op>& ops);
 void add_selection_ops(std::vector<Op>& ops);
 void add_logic_ops(std::vector<Op>& ops);
@@ -82,12 +83,24 @@ void add_qlinear_ops(std::vector<Op>& ops);
 void add_qgemm_ops(std::vector<Op>& ops);
 void add_packing_ops(std::vector<Op>& ops);
 void add_block_format_ops(std::vector<Op>& ops);
+void add_matmul_nbits_ops(std::vector<Op>& ops);
+void add_block_product_ops(std::vector<Op>& ops);
+void add_scaled_mm_ops(std::vector<Op>& ops);
 }  // namespace quantised
 
 namespace attention {
 void add_attention_ops(std::vector<Op>& ops);
 void add_rotary_ops(std::vector<Op>& ops);
 }  // namespace attention
+
+namespace serving {
+void add_cached_attention_ops(std::vector<Op>& ops);
+void add_paged_attention_ops(std::vector<Op>& ops);
+void add_skip_norm_ops(std::vector<Op>& ops);
+void add_expert_ops(std::vector<Op>& ops);
+void add_selective_scan_ops(std::vector<Op>& ops);
+void add_logit_filter_ops(std::vector<Op>& ops);
+}  // namespace serving
 
 namespace selecting {
 void add_filtering_ops(std::vector<Op>& ops);
@@ -116,6 +129,7 @@ inline constexpr std::array families{
     elementwise::add_near_zero_ops,
     elementwise::add_gated_unit_ops,
     elementwise::add_exact_unary_ops,
+    elementwise::add_cast_ops,
     elementwise::add_power_ops,
     elementwise::add_selection_ops,
     elementwise::add_logic_ops,
@@ -166,11 +180,20 @@ inline constexpr std::array families{
     quantised::add_qlinear_ops,
     quantised::add_packing_ops,
     quantised::add_block_format_ops,
+    quantised::add_matmul_nbits_ops,
+    quantised::add_block_product_ops,
+    quantised::add_scaled_mm_ops,
     recurrent::add_network_ops,
     recurrent::add_linear_attention_ops,
     recurrent::add_causal_conv_ops,
     attention::add_attention_ops,
     attention::add_rotary_ops,
+    serving::add_cached_attention_ops,
+    serving::add_paged_attention_ops,
+    serving::add_skip_norm_ops,
+    serving::add_expert_ops,
+    serving::add_selective_scan_ops,
+    serving::add_logit_filter_ops,
     reduction::add_loss_ops,
 };
 

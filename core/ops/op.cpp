@@ -34,6 +34,11 @@ AttributeSpec flag_attribute(std::string name, bool default_value) {
   return spec;
 }
 
+AttributeSpec with_small_types(AttributeSpec dtype) {
+  dtype.takes_small_types = true;
+  return dtype;
+}
+
 AttributeSpec choice_attribute(std::string name, std::vector<std::string> choices) {
   AttributeSpec spec = attribute(std::move(name), choices.front());
   spec.choices = std::move(choices);

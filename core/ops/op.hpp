@@ -26,6 +26,8 @@ struct AttributeSpec {
   std::vector<std::string> choices;
   /// For an integer: it is 0 or 1.
   bool is_flag = false;
+  /// For a dtype.
+  bool takes_small_types = false;
 };
 
 /// As the manual writes it: "int", "floats", "dtype" and so on.
@@ -36,6 +38,7 @@ AttributeSpec flag_attribute(std::string name, bool default_value);
 /// The first choice is the default.
 AttributeSpec choice_attribute(std::string name, std::vector<std::string> choices);
 AttributeSpec required_attribute(std::string name, AttributeKind kind);
+AttributeSpec with_small_types(AttributeSpec dtype);
 /// One that stays absent when it is not given.
 AttributeSpec optional_attribute(std::string name, AttributeKind kind);
 AttributeSpec derived_attribute(std::string name, AttributeKind kind, std::string default_text,

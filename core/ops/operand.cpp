@@ -20,7 +20,8 @@ std::vector<DType> TypeSet::members() const {
 }
 
 std::string to_string(TypeSet set) {
-  if (set == types::any) return "any type";
+  if (set == types::any) return "any type but the small ones";
+  if (set == types::any_or_small) return "any type";
   const bool all_floating = (set | types::floating) == set;
   const bool all_integer = (set | types::integer) == set;
   std::vector<std::string_view> names;

@@ -39,6 +39,16 @@ inline constexpr TypeSet boolean{DType::boolean};
 inline constexpr TypeSet index{DType::int32, DType::int64};
 inline constexpr TypeSet numeric = floating | integer;
 inline constexpr TypeSet any = numeric | boolean;
+
+// None of the sets above has a small type.
+inline constexpr TypeSet float8{DType::float8_e4m3fn, DType::float8_e4m3fnuz, DType::float8_e5m2,
+                                DType::float8_e5m2fnuz};
+/// Those with a sign, in which data is held. float8_e8m0fnu is for scales.
+inline constexpr TypeSet small_float =
+    float8 | TypeSet{DType::float6_e2m3fn, DType::float6_e3m2fn, DType::float4_e2m1fn};
+inline constexpr TypeSet small_integer{DType::int4, DType::uint4, DType::int2, DType::uint2};
+inline constexpr TypeSet small = small_float | small_integer | TypeSet{DType::float8_e8m0fnu};
+inline constexpr TypeSet any_or_small = any | small;
 }  // namespace types
 
 /// Built in one expression: `input("bias", types::floating).like(0).optional().differentiable()`.

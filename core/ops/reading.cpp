@@ -49,7 +49,7 @@ class Reader {
 
  private:
   bool read(TensorPtr& tensor, bool may_narrow) const {
-    if (!tensor || !tensor->is_floating()) return false;
+    if (!tensor || !is_wide_float(tensor->dtype())) return false;
     const RangeLimits& limits = call_.arithmetic.limits[tensor->dtype()];
     std::optional<OperandFormat> narrow = call_.arithmetic.operands;
     if (!may_narrow || !reading_.narrows) narrow.reset();

@@ -77,10 +77,11 @@ const std::vector<fuzz::Sketch>& sketches_of(const Op& op) {
   return found != drawn.end() ? found->second : drawn.emplace(&op, draw_sketches(op)).first->second;
 }
 
+// A tensor with a dtype of its own is rounded too, since a sketch's values need not be.
 void narrow_to(DType dtype, TensorPtr& tensor) {
-  if (!tensor || tensor->dtype() != DType::float64) return;
+  if (!tensor || !tensor->is_floating()) return;
   TensorType type = tensor->type();
-  type.dtype = dtype;
+  if (type.dtype == DType::float64) type.dtype = dtype;
   tensor = share(rounded(Tensor(std::move(type), tensor->reals())));
 }
 

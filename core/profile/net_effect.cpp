@@ -37,7 +37,7 @@ void add_effect(const Profile& profile, const Call& call, Direction direction, N
 NetEffect net_effect_of(const Profile& profile) {
   NetEffect effect;
   for (const DType dtype : all_dtypes) {
-    if (!is_floating(dtype)) continue;
+    if (!is_wide_float(dtype)) continue;
     for (const Op& op : all_ops()) {
       const Call call{.op = &op, .output_types = {TensorType{.dtype = dtype}}};
       add_effect(profile, call, Direction::forward, effect);

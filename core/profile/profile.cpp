@@ -20,7 +20,7 @@ bool concerns(const ProfileRule& rule, const Call& call, Direction direction) {
 // A call may have tensors of several dtypes, and each has the limits of its own.
 void apply_limits(const ProfileRule& rule, LimitsByDType& all) {
   for (const DType dtype : all_dtypes) {
-    if (!is_floating(dtype) || !admits(rule.dtypes, dtype)) continue;
+    if (!is_wide_float(dtype) || !admits(rule.dtypes, dtype)) continue;
     RangeLimits& limits = all[dtype];
     limits.flushes_subnormals = rule.flushes_subnormals.value_or(limits.flushes_subnormals);
     limits.is_finite_only = rule.is_finite_only.value_or(limits.is_finite_only);
@@ -100,7 +100,7 @@ Arithmetic arithmetic_for(const Profile& profile, const Call& call, Direction di
   const Arithmetic usual = arithmetic_in(storage_dtype(call), profile, call, direction);
   // With operands of several types, intermediate results may be stored in the narrowest.
   for (const TensorPtr& input : call.inputs) {
-    if (!input || !input->is_floating() ||
+    if (!input || !is_wide_float(input->dtype()) ||
         format_of(input->dtype()).digits >= usual.compute.digits ||
         input->dtype() == storage_dtype(call))
       continue;

@@ -44,10 +44,10 @@ std::vector<Field> read_selector(const Field& field) {
 DType parse_floating(const std::string& word) {
   std::vector<std::string> known;
   for (const DType dtype : all_dtypes) {
-    if (is_floating(dtype)) known.emplace_back(words::precision_name(dtype));
+    if (is_wide_float(dtype)) known.emplace_back(words::precision_name(dtype));
   }
   const std::optional<DType> dtype = find_dtype(word);
-  if (dtype && is_floating(*dtype)) return *dtype;
+  if (dtype && is_wide_float(*dtype)) return *dtype;
   if (!dtype && !spells(word, "tf32"))
     throw std::invalid_argument(unknown_word("precision", word, known));
   throw std::invalid_argument(
@@ -201,9 +201,9 @@ void read_arithmetic(const Field& field, ProfileRule& rule) {
 }
 
 bool has_gradients(const Op& op) { return static_cast<bool>(op.backward); }
+// Weights that come quantised are not declared as a factor, and Einsum declares both as one.
 bool has_two_factors(const Op& op) {
-  return std::ranges::count_if(op.inputs, &Input::is_factor) == 2 ||
-         (op.is_product() && op.inputs[0].is_variadic);
+  return op.is_product() && std::ranges::count_if(op.inputs, &Input::is_factor) <= 2;
 }
 bool is_convolution(const Op& op) {
   return has_two_factors(op) && op.find_attribute("dilations") != nullptr;

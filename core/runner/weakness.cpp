@@ -44,7 +44,8 @@ bool is_data(const Case& spec, size_t input) {
 
 std::optional<Weakness> few_integers(const Instance& instance, size_t input) {
   const TensorPtr& tensor = instance.inputs()[input];
-  if (!tensor || tensor->is_floating() || tensor->dtype() == DType::boolean || tensor->size() < 2)
+  if (!tensor || tensor->is_floating() || is_small(tensor->dtype()) ||
+      tensor->dtype() == DType::boolean || tensor->size() < 2)
     return std::nullopt;
   const TensorSpec& spec = *instance.spec().inputs[input];
   if (!draws_from_unit_range(spec.values) || !is_data(instance.spec(), input)) return std::nullopt;
@@ -237,7 +238,7 @@ int64_t element_total(const WireValues& values) {
   return total;
 }
 
-bool is_small(Trial& trial) {
+bool is_quick(Trial& trial) {
   if (element_total({trial.instance().inputs()}) > most_elements) return false;
   // A graph has been computed by now, to check it.
   const Handover handover = trial.spec().is_graph ? Handover::rounded : Handover::types_only;
@@ -256,7 +257,7 @@ std::vector<Weakness> weaknesses_of(Trial& trial) {
   const bool is_meant = std::ranges::count(spec.tags, degenerate_tag) > 0;
   for (size_t i = 0; !is_meant && i < spec.inputs.size(); ++i)
     note(few_integers(trial.instance(), i));
-  if (spec.has_vendor_op() || !is_small(trial)) return found;
+  if (spec.has_vendor_op() || !is_quick(trial)) return found;
 
   const Pass perfect =
       reference_pass(trial.oracle(), Handover::rounded, &trial.incoming_gradients());

@@ -55,10 +55,13 @@ bool FloatFormat::is_subnormal(double x) const { return x != 0 && std::abs(x) < 
 
 double FloatFormat::round(double x) const {
   if (*this == fp64_format || std::isnan(x)) return x;
+  if (zeros == Zeros::none && x < min_normal())
+    return x > 0 ? min_normal() : std::numeric_limits<double>::quiet_NaN();
   if (exponent_of(x) > max_exponent) return std::copysign(overflowed(*this), x);
   // Next to `shift` the spacing of doubles is this format's ulp, so the addition does the rounding.
   const double shift = 0x1p52 * ulp(x);
   const double magnitude = (std::abs(x) + shift) - shift;
+  if (magnitude == 0 && zeros == Zeros::positive) return 0;
   return std::copysign(magnitude > max() ? overflowed(*this) : magnitude, x);
 }
 
@@ -69,6 +72,44 @@ double FloatFormat::round_integer(uint64_t magnitude) const {
     magnitude = (magnitude & ~dropped) | (dropped + 1);
   }
   return round(static_cast<double>(magnitude));
+}
+
+uint64_t to_small_bits(const FloatFormat& format, int bits, double x) {
+  const double value = format.round(x);
+  if (format.zeros == FloatFormat::Zeros::none)
+    return std::isnan(value) ? 0xFF : exponent_of(value) - format.min_exponent;
+  const uint64_t sign_bit = uint64_t{1} << (bits - 1);
+  const uint64_t sign = std::signbit(value) ? sign_bit : 0;
+  const unsigned width = format.digits - 1;
+  const uint64_t top_exponent = (sign_bit - 1) >> width << width;
+  if (std::isinf(value)) return sign | top_exponent;
+  if (std::isnan(value)) {
+    if (format.zeros == FloatFormat::Zeros::positive || !format.has_nan()) return sign_bit;
+    if (format.overflow == FloatFormat::Overflow::nan) return sign | (sign_bit - 1);
+    return sign | top_exponent | fraction_of_nan(value, width);
+  }
+  const auto significand = static_cast<uint64_t>(std::abs(value) / format.ulp(value));
+  const uint64_t exponent = std::max(exponent_of(value) - format.min_exponent, 0);
+  return sign | ((exponent << width) + significand);
+}
+
+double from_small_bits(const FloatFormat& format, int bits, uint64_t code) {
+  constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+  if (format.zeros == FloatFormat::Zeros::none)
+    return code == 0xFF ? nan : power_of_two(static_cast<int>(code) + format.min_exponent);
+  const uint64_t sign_bit = uint64_t{1} << (bits - 1);
+  if (code == sign_bit && format.zeros == FloatFormat::Zeros::positive) return nan;
+  const bool is_negative = (code & sign_bit) != 0;
+  const unsigned width = format.digits - 1;
+  const uint64_t hidden_bit = uint64_t{1} << width;
+  const uint64_t fraction = code % hidden_bit;
+  const auto exponent = static_cast<int>(code % sign_bit >> width);
+  const auto significand = static_cast<double>(fraction + (exponent > 0 ? hidden_bit : 0));
+  const double size =
+      significand * format.min_subnormal() * power_of_two(std::max(exponent - 1, 0));
+  // A fraction of zero makes that an infinity.
+  if (size > format.max()) return nan_with(is_negative, fraction, width);
+  return is_negative ? -size : size;
 }
 
 uint64_t to_fp64_bits(double x) { return std::bit_cast<uint64_t>(x); }

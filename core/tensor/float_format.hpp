@@ -8,6 +8,8 @@ namespace opconform {
 struct FloatFormat {
   /// What stands for a value beyond the largest finite one.
   enum class Overflow { infinity, nan, largest };
+  /// A format without a zero has no sign either.
+  enum class Zeros { both, positive, none };
 
   /// Bits of the significand, the hidden one included.
   int digits = 0;
@@ -18,6 +20,7 @@ struct FloatFormat {
   /// How many of the highest significands at `max_exponent` are not numbers.
   int reserved_significands = 0;
   Overflow overflow = Overflow::infinity;
+  Zeros zeros = Zeros::both;
 
   double unit_roundoff() const;
   double max() const;
@@ -26,8 +29,10 @@ struct FloatFormat {
   /// The spacing of the format's values at x.
   double ulp(double x) const;
   bool is_subnormal(double x) const;
+  bool has_nan() const { return overflow != Overflow::largest; }
 
-  /// To nearest, ties to even; past the largest finite value, as `overflow` says.
+  /// To nearest, ties to even; past the largest finite value, as `overflow` says. Without a zero,
+  /// what is not positive gives NaN, and the smallest value stands for all below it.
   double round(double x) const;
   /// Rounds once. Going through a double would round twice above 2^53.
   double round_integer(uint64_t magnitude) const;
@@ -40,6 +45,18 @@ inline constexpr FloatFormat fp32_format{24, 127};
 inline constexpr FloatFormat tf32_format{11, 127};
 inline constexpr FloatFormat fp16_format{11, 15};
 inline constexpr FloatFormat bf16_format{8, 127};
+
+inline constexpr FloatFormat e4m3fn_format{4, 8, -6, 1, FloatFormat::Overflow::nan};
+inline constexpr FloatFormat e4m3fnuz_format{
+    4, 7, -7, 0, FloatFormat::Overflow::nan, FloatFormat::Zeros::positive};
+inline constexpr FloatFormat e5m2_format{3, 15};
+inline constexpr FloatFormat e5m2fnuz_format{
+    3, 15, -15, 0, FloatFormat::Overflow::nan, FloatFormat::Zeros::positive};
+inline constexpr FloatFormat e8m0_format{
+    1, 127, -127, 0, FloatFormat::Overflow::nan, FloatFormat::Zeros::none};
+inline constexpr FloatFormat e2m3_format{4, 2, 0, 0, FloatFormat::Overflow::largest};
+inline constexpr FloatFormat e3m2_format{3, 4, -2, 0, FloatFormat::Overflow::largest};
+inline constexpr FloatFormat e2m1_format{2, 2, 0, 0, FloatFormat::Overflow::largest};
 
 /// Between values and bit patterns, which lie in the low bits. Encoding rounds.
 struct FloatEncoding {
@@ -55,10 +72,17 @@ uint64_t to_fp16_bits(double x);
 double from_fp16_bits(uint64_t bits);
 uint64_t to_bf16_bits(double x);
 double from_bf16_bits(uint64_t bits);
+/// For a format of 8 bits or fewer. One without NaN encodes that as -0, as ml_dtypes does.
+uint64_t to_small_bits(const FloatFormat& format, int bits, double x);
+double from_small_bits(const FloatFormat& format, int bits, uint64_t code);
 
 inline constexpr FloatEncoding fp64_encoding{to_fp64_bits, from_fp64_bits};
 inline constexpr FloatEncoding fp32_encoding{to_fp32_bits, from_fp32_bits};
 inline constexpr FloatEncoding fp16_encoding{to_fp16_bits, from_fp16_bits};
 inline constexpr FloatEncoding bf16_encoding{to_bf16_bits, from_bf16_bits};
+template <const FloatFormat& format, int bits>
+inline constexpr FloatEncoding small_encoding{
+    [](double x) { return to_small_bits(format, bits, x); },
+    [](uint64_t code) { return from_small_bits(format, bits, code); }};
 
 }  // namespace opconform

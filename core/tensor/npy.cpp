@@ -55,10 +55,31 @@ std::string_view read_descriptor(std::string_view header) {
   return value.substr(1, end - 1);
 }
 
+std::string_view without_byte_order(std::string_view descriptor) {
+  return descriptor.substr(descriptor.find_first_of("<>|=") == 0 ? 1 : 0);
+}
+
+// What ml_dtypes writes. Only its float8_e5m2 passes for a float.
+bool is_typeless(std::string_view descriptor) {
+  const std::string_view code = without_byte_order(descriptor);
+  return code == "V1" || code == "V2" || code == "f1";
+}
+
+// The integers that hold the bits of such an array, with each element in whole bytes.
+DType carrier_of(std::string_view descriptor, std::optional<DType> named) {
+  const bool is_wide = descriptor.ends_with('2');
+  if (named && (is_wide ? *named == DType::bfloat16 : is_small(*named)))
+    return is_wide ? DType::uint16 : DType::uint8;
+  throw NpyError("NumPy type \"" + std::string(descriptor) + "\" is " +
+                 (is_wide ? "bfloat16" : "one of the small types") +
+                 " of ml_dtypes, but the dtype is " +
+                 (named ? std::string(name_of(*named)) : "not given"));
+}
+
 DType dtype_for(std::string_view descriptor) {
-  const size_t skip = descriptor.find_first_of("<>|=") == 0 ? 1 : 0;
   for (const DType dtype : all_dtypes) {
-    if (!row_of(dtype).numpy_stand_in && descriptor.substr(skip) == type_code(dtype)) return dtype;
+    if (!row_of(dtype).numpy_stand_in && without_byte_order(descriptor) == type_code(dtype))
+      return dtype;
   }
   throw NpyError("NumPy type \"" + std::string(descriptor) + "\" is not a float, integer or bool");
 }
@@ -93,10 +114,12 @@ Tensor from_fortran_order(const Tensor& stored) {
 
 }  // namespace
 
-Tensor parse_npy(std::string_view file) {
+Tensor parse_npy(std::string_view file, std::optional<DType> named) {
   const auto [header, data] = split_file(file);
   const std::string_view descriptor = read_descriptor(header);
-  const TensorType type{dtype_for(descriptor), read_shape(header)};
+  const TensorType type{
+      is_typeless(descriptor) ? carrier_of(descriptor, named) : dtype_for(descriptor),
+      read_shape(header)};
   if (std::ssize(data) != byte_size(type)) {
     throw NpyError("the file has " + std::to_string(data.size()) + " bytes of data, but " +
                    to_string(type) + " takes " + std::to_string(byte_size(type)));
@@ -110,6 +133,7 @@ Tensor parse_npy(std::string_view file) {
     bytes = swapped;
   }
   Tensor tensor = unpack(type, bytes);
+  if (is_typeless(descriptor)) tensor = from_codes(named.value(), tensor);
   if (value_of(header, "fortran_order").starts_with("True")) return from_fortran_order(tensor);
   return tensor;
 }

@@ -1,5 +1,6 @@
 #include "core/tensor/packing.hpp"
 
+#include <numeric>
 #include <stdexcept>
 #include <type_traits>
 
@@ -77,6 +78,22 @@ Tensor unpack(const TensorType& type, std::span<const std::byte> bytes) {
   const int shift = is_unsigned(type.dtype) ? 0 : 64 - bits_of(type.dtype);
   return load_all(type, bytes,
                   [shift](uint64_t code) { return static_cast<int64_t>(code << shift) >> shift; });
+}
+
+Tensor from_codes(DType dtype, const Tensor& codes) {
+  const TensorType type{dtype, codes.shape()};
+  return unpack(type, store_all(type, codes.integers(),
+                                [](int64_t code) { return static_cast<uint64_t>(code); }));
+}
+
+Tensor finite_values(DType dtype) {
+  std::vector<int64_t> codes(int64_t{1} << bits_of(dtype));
+  std::iota(codes.begin(), codes.end(), 0);
+  Tensor all = from_codes(dtype, {{DType::int64, {std::ssize(codes)}}, codes});
+  if (!all.is_floating()) return all;
+  std::vector<double> values = all.reals();
+  std::erase_if(values, [](double x) { return !std::isfinite(x); });
+  return {{dtype, {std::ssize(values)}}, values};
 }
 
 std::vector<int64_t> filler_slots(const TensorType& type) {

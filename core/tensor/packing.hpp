@@ -22,6 +22,11 @@ Bytes pack(const Tensor& tensor);
 /// `bytes` must be byte_size(type) long. A bool keeps its whole byte, so that a wrong one shows.
 Tensor unpack(const TensorType& type, std::span<const std::byte> bytes);
 
+/// The values whose bit patterns are the low bits of the integers `codes`.
+Tensor from_codes(DType dtype, const Tensor& codes);
+/// The values of a small type that are numbers, in the order of their codes.
+Tensor finite_values(DType dtype);
+
 /// The slots of a packed layout that hold no element.
 std::vector<int64_t> filler_slots(const TensorType& type);
 

@@ -28,6 +28,11 @@ std::optional<std::string> undeclared_need(const wire::PluginInfo& plugin,
   for (const auto& output : request.outputs) {
     if (output && !need) need = undeclared_type(plugin, *output);
   }
+  for (const auto& [name, value] : request.attributes) {
+    const auto* tensor = std::get_if<TensorPtr>(&value);
+    if (tensor != nullptr && is_small((*tensor)->dtype()) && !need)
+      need = undeclared_type(plugin, (*tensor)->type());
+  }
   for (const TensorType& type : request.inner_tensors) {
     if (!need) need = undeclared_type(plugin, type);
   }

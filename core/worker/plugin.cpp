@@ -78,11 +78,14 @@ Extension Plugin::extension(const char* id) const {
 }
 
 wire::PluginInfo Plugin::describe() const {
+  // A plugin that predates the small types may have set every bit.
+  const uint32_t usual = table_.dtypes != 0 ? table_.dtypes : OC_BIT(OC_FLOAT32);
+  const uint32_t small = extension<oc_small_types_extension>(OC_SMALL_TYPES_EXTENSION).dtypes;
   wire::PluginInfo info{
       .name = table_.name,
       .version = text_or_empty(table_.version),
       .device = text_or_empty(table_.describe_device ? table_.describe_device(backend_) : nullptr),
-      .dtypes = table_.dtypes != 0 ? table_.dtypes : OC_BIT(OC_FLOAT32),
+      .dtypes = (usual & ~OC_ALL_SMALL_TYPES) | (small & OC_ALL_SMALL_TYPES),
       .layouts = table_.layouts != 0 ? table_.layouts : OC_BIT(OC_NCHW),
       .features = table_.features,
       .has_device_memory = has_device_memory(),
@@ -92,7 +95,7 @@ wire::PluginInfo Plugin::describe() const {
       .used_options = used_options_};
   const auto declared = extension<oc_accuracy_extension>(OC_ACCURACY_EXTENSION);
   for (const DType dtype : all_dtypes) {
-    if (!is_floating(dtype)) continue;
+    if (!is_wide_float(dtype)) continue;
     oc_accuracy accuracy{sizeof(oc_accuracy),
                          dtype == DType::float64 ? OC_COMPUTE_FP64 : OC_COMPUTE_FP32};
     if (declared.describe != nullptr)

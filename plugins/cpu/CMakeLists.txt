@@ -6,6 +6,7 @@ opconform_library(cpu
     elements.cpp folds.cpp gemm.cpp interpreter.cpp map.cpp
     packed_factor.cpp product.cpp rows.cpp staging.cpp thread_pool.cpp tiled_product.cpp walk.cpp
     simd/elementwise.cpp simd/fused.cpp simd/kernels.cpp simd/matrix.cpp
+    simd/nibbles.cpp
   USES opconform_lowering
   PRIVATE hwy::hwy TBB::tbb)
 # Each operation rounds on its own unless a kernel asks for an FMA, and nothing reads errno.
@@ -15,6 +16,7 @@ set_source_files_properties(axis.cpp elements.cpp interpreter.cpp simd/elementwi
   PROPERTIES COMPILE_OPTIONS -O3)
 # Highway includes each of these once for every instruction set.
 set_source_files_properties(simd/elementwise.cpp simd/fused.cpp simd/kernels.cpp simd/matrix.cpp
+    simd/nibbles.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 opconform_plugin(cpu SOURCES backend.cpp USES opconform_cpu)

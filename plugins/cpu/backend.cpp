@@ -48,8 +48,9 @@ class CpuKernel : public sdk::Kernel {
   // Temporaries are kept across a reshape, and only ever grow.
   void compile(const sdk::CallView& call) {
     tasks_.clear();
-    plan_ = lowering::lower(call, {.softmax = true, .layer_norm = true, .gelu = true},
-                            lowering::Float64::taken);
+    plan_ = lowering::lower(
+        call, {.softmax = true, .layer_norm = true, .gelu = true, .nibble_product = true},
+        lowering::Float64::taken);
     addresses_.assign(plan_.buffers.size(), nullptr);
     temporaries_.resize(plan_.buffers.size());
     for (size_t i = 0; i < plan_.buffers.size(); ++i) {
@@ -116,6 +117,7 @@ class CpuBackend : public sdk::Backend {
 
   bool reshapes() const override { return true; }
   bool finds_shapes() const override { return true; }
+  uint32_t small_types() const override { return OC_ALL_SMALL_TYPES; }
 
  private:
   Device device_;

@@ -91,6 +91,28 @@ std::unique_ptr<Task> make_task(const lowering::Gelu& step, const Plan& /*plan*/
   });
 }
 
+std::unique_ptr<Task> make_task(const lowering::NibbleProduct& step, const Plan& /*plan*/,
+                                Device& device) {
+  return task_of([&](const Memory& memory) {
+    constexpr int64_t width = lowering::NibbleProduct::panel;
+    const auto cycles = static_cast<double>((step.m + 2) * step.k);
+    device.pool.run(ceil_div(step.n, width), cycles, [&](int64_t begin, int64_t end) {
+      for (int64_t first = begin * width; first < end * width; first += width) {
+        device.kernels.nibble_panel(
+            {.rows = step.m,
+             .columns = std::min(width, step.n - first),
+             .depth = step.k,
+             .a = memory.at(step.a),
+             .codes = memory.at<uint8_t>(step.codes, first * step.k / 2),
+             .factors =
+                 memory.at(step.factors, first * step.k / lowering::NibbleProduct::block * 2),
+             .y = memory.at(step.y, first),
+             .y_stride = step.n});
+      }
+    });
+  });
+}
+
 std::unique_ptr<Task> make_task(const lowering::Sort& step, const Plan& /*plan*/, Device& device) {
   return task_of([&](const Memory& memory) {
     device.pool.run(step.rows, static_cast<double>(step.length) * 30,

@@ -49,6 +49,7 @@ std::unique_ptr<Task> make_task(const lowering::Conv&, const lowering::Plan&, De
 std::unique_ptr<Task> make_task(const lowering::Softmax&, const lowering::Plan&, Device&);
 std::unique_ptr<Task> make_task(const lowering::LayerNorm&, const lowering::Plan&, Device&);
 std::unique_ptr<Task> make_task(const lowering::Gelu&, const lowering::Plan&, Device&);
+std::unique_ptr<Task> make_task(const lowering::NibbleProduct&, const lowering::Plan&, Device&);
 
 /// The task that calls body(memory).
 template <typename Body>

@@ -216,6 +216,7 @@ class FaultyBackend : public sdk::Backend {
   }
 
   bool finds_shapes() const override { return true; }
+  uint32_t small_types() const override { return OC_ALL_SMALL_TYPES; }
 
   bool reshapes() const override {
     return std::ranges::any_of(faults_, &InjectedFault::needs_history);

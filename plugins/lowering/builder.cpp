@@ -59,7 +59,7 @@ Expr identity_of(Fold fold, oc_dtype dtype) {
   const bool wants_lowest = fold == Fold::maximum;
   if (sdk::is_floating(dtype)) return wants_lowest ? -infinity : infinity;
   if (dtype == OC_BOOL) return wants_lowest ? 0 : 1;
-  const uint64_t all_ones = ~uint64_t{0} >> (64 - 8 * sdk::size_of(dtype));
+  const uint64_t all_ones = ~uint64_t{0} >> (64 - sdk::bits_of(dtype));
   if (sdk::is_unsigned(dtype)) return wants_lowest ? 0 : all_ones;
   return wants_lowest ? ~(all_ones / 2) : all_ones / 2;
 }

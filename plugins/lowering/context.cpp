@@ -1,5 +1,7 @@
 #include "plugins/lowering/context.hpp"
 
+#include "plugins/lowering/small_types.hpp"
+
 namespace opconform::lowering {
 namespace {
 
@@ -40,6 +42,13 @@ std::vector<Piece> pieces(const Tensor& memory, oc_layout layout, const Tensor& 
   return all;
 }
 
+SmallRounding rounding_of(const sdk::CallView& call, oc_dtype dtype) {
+  if (dtype != OC_FLOAT8_E8M0FNU) return SmallRounding::nearest_even;
+  const std::string_view mode = call.has("round_mode") ? call.text("round_mode") : "nearest";
+  if (mode == "nearest") return SmallRounding::nearest_up;
+  return mode == "up" ? SmallRounding::up : SmallRounding::down;
+}
+
 }  // namespace
 
 Context::Context(const sdk::CallView& call, const Fusions& fusions, bool is_double)
@@ -53,15 +62,29 @@ Context::Context(const sdk::CallView& call, const Fusions& fusions, bool is_doub
   }
 }
 
+Tensor Context::bind_memory(Storage storage, size_t index, const oc_tensor& operand,
+                            const Dims& shape) {
+  Buffer buffer{
+      .storage = storage, .dtype = operand.dtype, .operand = index, .values = operand.values};
+  if (!sdk::is_small(operand.dtype)) return add_buffer(buffer, shape);
+  buffer.dtype = OC_UINT8;
+  const Tensor bytes = add_buffer(buffer, {static_cast<int64_t>(operand.byte_size)});
+  Tensor staged = temporary(shape, staged_dtype(operand.dtype));
+  if (storage == Storage::output) {
+    encoding_.push_back({operand.dtype, staged, bytes});
+  } else {
+    decode_small(*this, operand.dtype, bytes, staged);
+  }
+  return staged;
+}
+
 Tensor Context::bind(Storage storage, size_t index, const oc_tensor& operand) {
   const Dims shape = sdk::TensorView(&operand).shape();
-  const Buffer buffer{
-      .storage = storage, .dtype = operand.dtype, .operand = index, .values = operand.values};
-  if (operand.layout == OC_NCHW) return add_buffer(buffer, shape);
+  if (operand.layout == OC_NCHW) return bind_memory(storage, index, operand, shape);
 
-  const auto stored_count = static_cast<int64_t>(operand.byte_size) / sdk::size_of(operand.dtype);
-  const Tensor memory = add_buffer(buffer, {stored_count});
-  Tensor staged = temporary(shape, operand.dtype);
+  const int64_t channels = operand.layout == OC_NHWC ? shape[1] : ceil_div(shape[1], lanes) * lanes;
+  const Tensor memory = bind_memory(storage, index, operand, {product(with(shape, 1, channels))});
+  Tensor staged = temporary(shape, memory.dtype);
   for (const Piece& piece : pieces(memory, operand.layout, staged)) {
     if (storage == Storage::output) {
       packing_.push_back({piece.stored, piece.staged});
@@ -93,6 +116,8 @@ const Tensor& Context::input_gradient(size_t index) const {
 
 Plan Context::finish() {
   for (const Assignment& piece : packing_) map(piece.to, piece.value);
+  for (const auto& [dtype, staged, bytes] : encoding_)
+    encode_small(*this, dtype, staged, bytes, rounding_of(call_, dtype));
   return take_plan();
 }
 

@@ -8,8 +8,9 @@
 
 namespace opconform::lowering {
 
-/// Operands in another layout than nchw are staged: unpacked before the op's steps, or packed after
-/// them. Operands that are left out, and results that are not wanted, are absent tensors.
+/// Operands of a small type, or in another layout than nchw, are staged: unpacked before the op's
+/// steps, or packed after them. Operands that are left out, and results that are not wanted, are
+/// absent tensors.
 class Context : public Builder {
  public:
   Context(const sdk::CallView& call, const Fusions& fusions, bool is_double = false);
@@ -27,13 +28,22 @@ class Context : public Builder {
   Plan finish();
 
  private:
+  struct SmallResult {
+    oc_dtype dtype;
+    Tensor staged;
+    Tensor bytes;
+  };
+
   Tensor bind(Storage storage, size_t index, const oc_tensor& operand);
+  /// The operand's elements in the order of its memory, with this shape.
+  Tensor bind_memory(Storage storage, size_t index, const oc_tensor& operand, const Dims& shape);
 
   sdk::CallView call_;
   Fusions fusions_;
   std::vector<Tensor> reads_;   ///< By oc_call::inputs.
   std::vector<Tensor> writes_;  ///< By oc_call::outputs.
   std::vector<Assignment> packing_;
+  std::vector<SmallResult> encoding_;
 };
 
 }  // namespace opconform::lowering

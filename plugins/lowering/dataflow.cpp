@@ -22,6 +22,10 @@ Dataflow flow_of(const Conv& step) { return {{step.x, step.weights, step.bias}, 
 Dataflow flow_of(const Softmax& step) { return {{step.x}, {step.y}}; }
 Dataflow flow_of(const Gelu& step) { return {{step.x}, {step.y}}; }
 
+Dataflow flow_of(const NibbleProduct& step) {
+  return {{step.a, step.codes, step.factors}, {step.y}};
+}
+
 Dataflow flow_of(const Gemm& step) {
   return {{step.a.buffer, step.b.buffer, step.bias ? step.bias->buffer : no_buffer},
           {step.out.buffer}};

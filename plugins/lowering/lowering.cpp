@@ -29,7 +29,8 @@ Catalogue make_catalogue() {
   }
   for (const auto add : {add_selecting_ops, add_suppression_ops, add_random_ops}) add(ops);
   for (const auto add : {add_qlinear_ops, add_packed_ops, add_recurrent_ops,
-                         add_linear_attention_ops, add_serving_ops}) {
+                         add_linear_attention_ops, add_serving_ops, add_low_bit_product_ops,
+                         add_cached_attention_ops, add_decoder_layer_ops}) {
     add(ops);
   }
   return ops;
@@ -39,7 +40,7 @@ void require_supported_dtypes(Operands operands) {
   for (const oc_tensor* operand : operands) {
     // An output that is still to be inferred has no dtype.
     if (operand == nullptr || operand->rank < 0) continue;
-    if (!sdk::has_code(supported_dtypes | OC_BIT(OC_FLOAT64), operand->dtype))
+    if (!sdk::has_code(supported_dtypes | OC_BIT(OC_FLOAT64) | OC_ALL_SMALL_TYPES, operand->dtype))
       sdk::decline_code("dtype", operand->dtype);
   }
 }
@@ -79,7 +80,16 @@ const Op& find_op(const CallView& call, Float64 float64) {
 Plan lower_on_bits(const Op& op, const CallView& call, const Fusions& fusions) {
   oc_call raw = call.raw();
   std::array operands{*raw.inputs[0], *raw.outputs[0]};
+  const auto byte_count = static_cast<int64_t>(operands[0].byte_size);
+  const bool copies_bytes = sdk::is_small(operands[0].dtype) || sdk::is_small(operands[1].dtype);
   for (oc_tensor& operand : operands) {
+    // The two have one layout.
+    if (copies_bytes) {
+      operand.dtype = OC_UINT8;
+      operand.layout = OC_NCHW;
+      operand.rank = 1;
+      operand.shape = &byte_count;
+    }
     if (operand.dtype == OC_FLOAT64) operand.dtype = OC_UINT64;
     if (operand.dtype == OC_FLOAT32) operand.dtype = OC_UINT32;
     if (sdk::is_floating(operand.dtype)) operand.dtype = OC_UINT16;

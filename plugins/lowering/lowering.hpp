@@ -11,7 +11,7 @@
 namespace opconform::lowering {
 
 /// For sdk::Declaration: every dtype but float64, which a device adds if it runs plans in double.
-/// All layouts and features are taken too.
+/// All layouts, features and small types are taken too.
 inline constexpr uint32_t supported_dtypes =
     ((OC_BIT(OC_BOOL) << 1U) - OC_BIT(OC_FLOAT32)) & ~OC_BIT(OC_FLOAT64);
 
@@ -22,6 +22,7 @@ struct Fusions {
   bool softmax = false;
   bool layer_norm = false;
   bool gelu = false;
+  bool nibble_product = false;
 };
 
 /// The types of a forward call's outputs, for sdk::Backend::infer. Declines as `lower` does.

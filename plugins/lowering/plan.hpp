@@ -213,9 +213,27 @@ struct Gelu {
   BufferId y = no_buffer;
 };
 
+/// y = a x transpose(w), for constant weights of 4 bits: w = scale * code - minimum, with a scale
+/// and a minimum for each `block` terms. The rows of w are in panels, of which the last is filled
+/// up.
+struct NibbleProduct {
+  static constexpr int64_t panel = 16;
+  static constexpr int64_t block = 32;
+
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;  ///< Whole blocks.
+  BufferId a = no_buffer;
+  BufferId codes =
+      no_buffer;  ///< uint8 [panels, k / 2, panel], with the even term in the low bits.
+  BufferId factors = no_buffer;  ///< [panels, k / block, scale and minimum, panel]
+  BufferId y = no_buffer;
+};
+
 // ---- The plan ----------------------------------------------------------------------------------
 
-using Step = std::variant<Map, Reduce, Scan, Scatter, Sort, Gemm, Conv, Softmax, LayerNorm, Gelu>;
+using Step = std::variant<Map, Reduce, Scan, Scatter, Sort, Gemm, Conv, Softmax, LayerNorm, Gelu,
+                          NibbleProduct>;
 
 /// For outputs whose shapes depend on data. The device reads the count back after the last step.
 struct FoundCount {

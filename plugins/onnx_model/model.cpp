@@ -134,13 +134,18 @@ void add_operands(Proto& node, int field, std::span<const int32_t> ids) {
 // The catalogue has a few ops, and a few forms of ONNX's own, that ONNX lacks.
 void decline_unless_in_onnx(const sdk::CallView& call) {
   static const std::set<std::string_view> ours{"ConvertLayout", "MatrixBandPart", "Relu6",
-                                               "SequenceConv"};
-  if (ours.contains(call.op()) || call.op().starts_with("vendor."))
+                                               "SequenceConv", "TopKTopP"};
+  const bool has_other_owner = call.op().starts_with("vendor.") || call.op().starts_with("ggml.") ||
+                               call.op().starts_with("torch.");
+  if (ours.contains(call.op()) || has_other_owner)
     throw sdk::Unsupported("ONNX has no op " + std::string(call.op()));
   if (call.revision() > 2) throw sdk::Unsupported("unknown revision of " + std::string(call.op()));
   if (call.op() == "ReverseSequence" &&
       std::set{call.integer("batch_axis"), call.integer("time_axis")} != std::set<int64_t>{0, 1})
     throw sdk::Unsupported("ONNX's ReverseSequence takes only the axes 0 and 1");
+  if (call.op().ends_with("uantizeLinear") && call.input(1) &&
+      call.input(1).dtype() == OC_FLOAT8_E4M3FN)
+    throw sdk::Unsupported("ONNX has no scales of float8_e4m3fn");
   if (call.op() == "OneHot" && call.input(0).rank() == 0)
     throw sdk::Unsupported("ONNX's OneHot takes no scalar index");
 }
@@ -249,9 +254,10 @@ std::vector<uint32_t> inputs_with_values(const oc_call& call) {
 }  // namespace
 
 int onnx_type_of(oc_dtype dtype) {
-  // From OC_FLOAT32 to OC_BOOL.
-  constexpr std::array codes{1, 10, 16, 11, 3, 5, 6, 7, 2, 4, 12, 13, 9};
-  if (dtype < OC_FLOAT32 || dtype > OC_BOOL) sdk::decline_code("dtype", dtype);
+  // From OC_FLOAT32 to OC_UINT2.
+  constexpr std::array codes{1,  10, 16, 11, 3,  5,  6,  7,  2,  4,  12, 13, 9,
+                             17, 18, 19, 20, 24, 27, 28, 23, 22, 21, 26, 25};
+  if (dtype < OC_FLOAT32 || dtype > OC_UINT2) sdk::decline_code("dtype", dtype);
   return codes.at(dtype - OC_FLOAT32);
 }
 

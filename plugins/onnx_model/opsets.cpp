@@ -91,6 +91,14 @@ constexpr auto new_dtypes = std::to_array<NewDtypes>({
     {28, halves | OC_BIT(OC_FLOAT64), "Celu"},
 });
 
+// The opset from which every op that has a small type has this one.
+int first_opset_with(oc_dtype dtype) {
+  if (dtype == OC_FLOAT6_E2M3FN || dtype == OC_FLOAT6_E3M2FN) return 28;
+  if (dtype == OC_INT2 || dtype == OC_UINT2) return 25;
+  if (dtype == OC_FLOAT8_E8M0FNU) return 24;
+  return dtype == OC_FLOAT4_E2M1FN ? 23 : 21;
+}
+
 // Those of the inputs, and that of an output which an attribute decides.
 uint32_t dtypes_in(const CallView& call) {
   uint32_t dtypes = 0;
@@ -98,6 +106,8 @@ uint32_t dtypes_in(const CallView& call) {
     if (call.input(i)) dtypes |= OC_BIT(call.input(i).dtype());
   }
   if (call.op() == "Cast") dtypes |= OC_BIT(call.dtype("to"));
+  if (call.op() == "QuantizeLinear" && call.has("output_dtype"))
+    dtypes |= OC_BIT(call.dtype("output_dtype"));
   if (call.op() == "ConstantOfShape") dtypes |= OC_BIT(call.tensor("value").dtype());
   return dtypes;
 }
@@ -262,6 +272,8 @@ int first_opset(const CallView& call) {
   };
   const uint32_t dtypes = dtypes_in(call);
   raise_to(first_opset_with_bf16, (dtypes & bf16) != 0);
+  for (oc_dtype small = OC_FLOAT8_E4M3FN; small <= OC_UINT2; ++small)
+    raise_to(first_opset_with(small), sdk::has_code(dtypes, small));
   for (const NewDtypes& row : new_dtypes)
     raise_to(row.opset, (dtypes & row.dtypes) != 0 && lists(row.ops, call));
   for (const NewAttribute& row : new_attributes) raise_to(row.opset, needs(row, call));

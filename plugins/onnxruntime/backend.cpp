@@ -103,6 +103,7 @@ class OnnxRuntimeBackend final : public sdk::Backend {
   }
 
   bool finds_shapes() const override { return true; }
+  uint32_t small_types() const override { return OC_ALL_SMALL_TYPES; }
   bool fuses() const override { return true; }
   std::unique_ptr<sdk::Kernel> prepare_graph(const oc_graph& graph) override {
     return kernel_of(graph);

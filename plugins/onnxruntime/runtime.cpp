@@ -44,6 +44,13 @@ GraphOptimizationLevel optimisation_level(const std::string& name) {
   throw std::invalid_argument("option optimise must be none, basic, extended or all, not " + name);
 }
 
+// The C API has ONNX's codes, but numbers these three in the order in which it got them.
+ONNXTensorElementDataType element_type_of(oc_dtype dtype) {
+  static const std::map<oc_dtype, int> own{{OC_UINT2, 24}, {OC_INT2, 25}, {OC_FLOAT8_E8M0FNU, 26}};
+  return static_cast<ONNXTensorElementDataType>(own.contains(dtype) ? own.at(dtype)
+                                                                    : onnx_type_of(dtype));
+}
+
 Output output_of(OrtValue* value) {
   Output output{{value, api().ReleaseValue}};
   const auto info = create(api().ReleaseTensorTypeAndShapeInfo, api().GetTensorTypeAndShape, value);
@@ -53,7 +60,7 @@ Output output_of(OrtValue* value) {
   check(api().GetDimensions(info.get(), output.type.shape.data(), rank));
   ONNXTensorElementDataType type{};
   check(api().GetTensorElementType(info.get(), &type));
-  while (onnx_type_of(output.type.dtype) != type) ++output.type.dtype;
+  while (element_type_of(output.type.dtype) != type) ++output.type.dtype;
   void* data = nullptr;
   check(api().GetTensorMutableData(value, &data));
   output.data = data;
@@ -109,8 +116,7 @@ std::vector<Output> run_model(OrtSession& session, const Model& model, const oc_
     const oc_tensor& input = *call.inputs[i];
     owners.push_back(create(api().ReleaseValue, api().CreateTensorWithDataAsOrtValue, host.get(),
                             const_cast<void*>(data[inputs.size()]), input.byte_size, input.shape,
-                            static_cast<size_t>(input.rank),
-                            static_cast<ONNXTensorElementDataType>(onnx_type_of(input.dtype))));
+                            static_cast<size_t>(input.rank), element_type_of(input.dtype)));
     inputs.push_back(owners.back().get());
     input_names.push_back(tensor_name(i));
   }

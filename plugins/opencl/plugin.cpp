@@ -70,6 +70,7 @@ class OpenClBackend final : public sdk::Backend {
 
   sdk::DeviceMemory* memory() override { return &device_; }
   bool finds_shapes() const override { return true; }
+  uint32_t small_types() const override { return OC_ALL_SMALL_TYPES; }
 
   std::optional<std::vector<sdk::OutputType>> infer(const sdk::CallView& call) override {
     return lowering::infer(call);

@@ -13,6 +13,7 @@ class ReferenceBackend : public sdk::Backend {
   std::unique_ptr<sdk::Kernel> prepare(const sdk::CallView& call) override;
   std::string device() const override { return "the op definitions, in double"; }
   bool finds_shapes() const override { return true; }
+  uint32_t small_types() const override { return OC_ALL_SMALL_TYPES; }
 };
 
 }  // namespace opconform

@@ -116,6 +116,8 @@ const void* python_extension(void* self, const char* id) {
   static constexpr oc_accuracy_extension accuracy{sizeof accuracy, 0, describe_python_accuracy};
   static constexpr oc_graph_extension graph{sizeof graph, 0, prepare_python_graph};
   static constexpr oc_data_shape_extension data_shape{sizeof data_shape, 0, run_python_for_shapes};
+  if (std::string_view(id) == OC_SMALL_TYPES_EXTENSION)
+    return &static_cast<PythonPlugin*>(self)->small_types();
   if (std::string_view(id) == OC_DATA_SHAPE_EXTENSION) return &data_shape;
   if (std::string_view(id) == OC_GRAPH_EXTENSION)
     return plugin_object(self).attr("takes_graphs").cast<bool>() ? &graph : nullptr;
@@ -153,6 +155,7 @@ PythonPlugin::PythonPlugin(const py::object& load)
   for (const DType dtype : all_dtypes) {
     if (dtypes.contains(name_of(dtype))) table_.dtypes |= OC_BIT(static_cast<int>(dtype));
   }
+  small_types_.dtypes = table_.dtypes & OC_ALL_SMALL_TYPES;
   for (const Layout layout : all_layouts) table_.layouts |= OC_BIT(static_cast<int>(layout));
   if (plugin_.attr("has_gradients").cast<bool>()) table_.features |= OC_FEATURE_GRADIENTS;
   current_plugin = this;

@@ -22,6 +22,7 @@ class PythonPlugin {
 
   const pybind11::object& object() const { return plugin_; }
   const std::string& device() const { return device_; }
+  const oc_small_types_extension& small_types() const { return small_types_; }
 
  private:
   pybind11::object plugin_;
@@ -29,6 +30,7 @@ class PythonPlugin {
   std::string version_;
   std::string device_;
   oc_plugin table_{};
+  oc_small_types_extension small_types_{sizeof(oc_small_types_extension), 0};
 };
 
 }  // namespace opconform::python

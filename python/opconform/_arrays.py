@@ -24,12 +24,26 @@ ReturnedTypes: TypeAlias = list[tuple[str, tuple[int, ...]] | None]
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _NUMPY_DTYPES = {"float16", "float32", "float64", "bool", *_INTEGERS}
-DTYPE_NAMES = _NUMPY_DTYPES | ({"bfloat16"} if importlib.util.find_spec("ml_dtypes") else set())
+FLOAT8_TYPES = [f"float8_{kind}" for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")]
+# ml_dtypes gives each element a byte, where the worker's memory has them side by side.
+_BITS_BELOW_A_BYTE = {
+    "float6_e2m3fn": 6,
+    "float6_e3m2fn": 6,
+    "float4_e2m1fn": 4,
+    "int4": 4,
+    "uint4": 4,
+    "int2": 2,
+    "uint2": 2,
+}
+SMALL_TYPES = {*FLOAT8_TYPES, *_BITS_BELOW_A_BYTE}
+_ML_DTYPES = {"bfloat16", *SMALL_TYPES} if importlib.util.find_spec("ml_dtypes") else set()
+DTYPE_NAMES = _NUMPY_DTYPES | _ML_DTYPES
 
 _LANES = 4
 _MOST_AXES = 16
 _DLPACK_HOST = (1, 0)
 _DLPACK_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 6: "bool"}
+_DLPACK_FLOAT8 = dict(enumerate(FLOAT8_TYPES, start=10))
 
 
 @functools.cache
@@ -48,7 +62,9 @@ def tensor_type(raw: RawType) -> TensorType:
 
 
 def load(kind: TensorType, memory: memoryview | bytearray) -> Array:
-    """A view of the memory, or a copy if the layout has its channels in blocks."""
+    """A view of the memory, or a copy if it has channels in blocks or parts of bytes."""
+    if bits := _bits_below_a_byte(kind.dtype):
+        memory = _one_per_byte(memory, bits)
     if kind.layout in ("nchw", "nhwc"):
         return _view(kind, memory)
     blocks = _blocks(kind, memory)
@@ -106,7 +122,39 @@ def _type_of(result: Array, fault: Callable[[str], BadPlugin]) -> tuple[str, tup
     return result.dtype.name, result.shape
 
 
+@functools.cache
+def _bits_below_a_byte(dtype: np.dtype[Any]) -> int | None:
+    return _BITS_BELOW_A_BYTE.get(dtype.name)
+
+
+def _one_per_byte(memory: memoryview | bytearray, bits: int) -> bytearray:
+    stream = np.unpackbits(np.frombuffer(memory, np.uint8), bitorder="little")
+    codes = stream[: stream.size - stream.size % bits].reshape(-1, bits)
+    return bytearray(np.packbits(codes, axis=1, bitorder="little").tobytes())
+
+
+def _side_by_side(codes: bytes | bytearray, bits: int) -> bytes:
+    column = np.frombuffer(codes, np.uint8)[:, None]
+    stream = np.unpackbits(column, axis=1, count=bits, bitorder="little")
+    return bytes(np.packbits(stream, bitorder="little"))
+
+
+def raw_bytes(array: Array) -> bytes:
+    """Row-major, as ONNX holds them."""
+    bits = _bits_below_a_byte(array.dtype)
+    return _side_by_side(array.tobytes(), bits) if bits else array.tobytes()
+
+
 def _store(array: Array, kind: TensorType, memory: memoryview) -> None:
+    if bits := _bits_below_a_byte(kind.dtype):
+        codes = bytearray(memory.nbytes * 8 // bits)
+        _store_bytes(array, kind, codes)
+        memory[:] = _side_by_side(codes, bits)
+    else:
+        _store_bytes(array, kind, memory)
+
+
+def _store_bytes(array: Array, kind: TensorType, memory: memoryview | bytearray) -> None:
     if kind.layout in ("nchw", "nhwc"):
         _view(kind, memory)[...] = array
         return
@@ -148,7 +196,7 @@ def _from_dlpack(result: Any) -> Array:
         capsule = result.__dlpack__(dl_device=_DLPACK_HOST)
     code, bits, shape, data = _native.read_dlpack(capsule)
     kind = _DLPACK_KINDS.get(code)
-    name = "bool" if kind == "bool" else f"{kind}{bits}"
+    name = _DLPACK_FLOAT8.get(code, "bool" if kind == "bool" else f"{kind}{bits}")
     if name not in DTYPE_NAMES:
         raise BadPlugin(f"a result has DLPack's type code {code} with {bits} bits: no op has that")
     return np.ndarray(shape, dtype_called(name), data)

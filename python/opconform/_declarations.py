@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
@@ -65,6 +65,8 @@ class Device:
     version: str = ""
     accuracy: Mapping[str, Accuracy] = field(default_factory=dict)
     """By the name of the dtype, such as "float16"."""
+    small_types: Collection[str] | None = None
+    """Those of 8 bits and fewer that it is given, such as "int4". None: all of them."""
 
 
 class Config:

@@ -14,6 +14,7 @@ from opconform._arrays import (
     ReturnedTypes,
     as_array,
     load_all,
+    raw_bytes,
     store_all,
     store_found,
     tensor_type,
@@ -57,7 +58,7 @@ class OnnxKernel:
         }
         # Not before now, since a weight that the case does not mark constant comes with each run.
         weights = [
-            (position, array.dtype.name, array.shape, array.tobytes())
+            (position, array.dtype.name, array.shape, raw_bytes(array))
             for position, array in arrays.items()
             if position in self._constants
         ]

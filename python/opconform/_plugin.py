@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from opconform._arrays import DTYPE_NAMES
+from opconform._arrays import DTYPE_NAMES, SMALL_TYPES
 from opconform._declarations import Accuracy, Config, Device, onnx_backends, registrations, setups
 from opconform._failures import BadPlugin, NotMapped
 from opconform._function import Function
@@ -44,7 +44,7 @@ class Plugin:
         self.version = os.fsencode(str(device.version))
         self.device = os.fsencode(str(device.description or interpreter))
         self.accuracy = {dtype: _codes(dtype, each) for dtype, each in device.accuracy.items()}
-        self.dtypes = DTYPE_NAMES
+        self.dtypes = DTYPE_NAMES - _small_types_left_out(device)
         self.has_gradients = any(is_gradient for _, is_gradient in self._functions)
         self.used_options = set(map(os.fsencode, config.used_options))
         self.sources: list[bytes] = []
@@ -66,6 +66,14 @@ def _set_up(config: Config) -> Device:
     if not isinstance(device, Device | None):
         raise BadPlugin(f"the setup function returned a {type(device).__name__}, and not a Device")
     return device or Device()
+
+
+def _small_types_left_out(device: Device) -> set[str]:
+    taken = SMALL_TYPES if device.small_types is None else set(device.small_types)
+    if unknown := sorted(taken - SMALL_TYPES):
+        known = ", ".join(sorted(SMALL_TYPES))
+        raise BadPlugin(f"the device's small_types has {unknown[0]!r} for one of {known}")
+    return SMALL_TYPES - taken
 
 
 def _codes(dtype: str, accuracy: Accuracy) -> tuple[int, int]:

@@ -42,6 +42,18 @@ def test_the_cases_that_pytorch_computed_pass_with_their_gradients() -> None:
 
 
 @needs_torch
+def test_float8_reaches_pytorch_and_comes_back() -> None:
+    report = opconform.run(
+        opconform.suite() / "low_bit",
+        plugins="torch",
+        precisions="fp32",
+        arguments=["--filter=small/Cast/from-*", "--filter=small/Transpose/*"],
+    )
+    assert [result.details for result in report.new_findings] == []
+    assert sum(result.verdict == "pass" for result in report.results) >= 20
+
+
+@needs_torch
 def test_what_is_not_mapped_is_told_from_what_pytorch_refuses() -> None:
     integers = {"shape": [3], "dtype": "uint16", "random": {"integers": [0, 9]}}
     cases = {

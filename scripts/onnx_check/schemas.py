@@ -17,7 +17,8 @@ def type_name(onnx_type: str) -> str:
     container, _, element = onnx_type.removesuffix(")").partition("(")
     if container != "tensor":
         return container
-    return {"float": "float32", "double": "float64"}.get(element, element)
+    code = onnx.TensorProto.DataType.Value(element.upper())
+    return element if element == "string" else onnx.helper.tensor_dtype_to_np_dtype(code).name
 
 
 def types_of(parameter: Any) -> set[str]:

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <set>
 
 #include <gmock/gmock.h>
 
@@ -142,12 +143,47 @@ TEST(Files, AnErrorGivesTheLineTheColumnAndThePlace) {
               testing::StartsWith("my case.json:2:26: inputs[0].data[1]: "));
 }
 
+TEST(Files, ASmallTypeIsDrawnOverAllItsNumbers) {
+  const auto distinct = [](const std::string& dtype, int length) {
+    const Tensor x =
+        tensor_from(R"({"dtype": ")" + dtype + R"(", "shape": [)" + std::to_string(length) + "]}");
+    std::set<double> values;
+    for (int64_t i = 0; i < x.size(); ++i) values.insert(x[i]);
+    return values.size();
+  };
+  EXPECT_EQ(distinct("int4", 16), 16);
+  // The two zeros count as one.
+  EXPECT_EQ(distinct("float4_e2m1fn", 16), 15);
+  EXPECT_EQ(distinct("float8_e4m3fn", 254), 253);
+}
+
+TEST(Files, BlocksCountWeightsAndNeighboursDifferInScale) {
+  const Tensor bytes = tensor_from(R"({"blocks": "Q4_0", "shape": [2, 320]})");
+  ASSERT_EQ(bytes.type(), (TensorType{DType::uint8, {2, 180}}));
+  const auto scale = [&](int64_t at) {
+    return std::abs(from_fp16_bits(bytes.integer(at) + 256 * bytes.integer(at + 1)));
+  };
+  for (int64_t at = 18; at < bytes.size(); at += 18)
+    EXPECT_GE(std::max(scale(at), scale(at - 18)), 1.5 * std::min(scale(at), scale(at - 18)));
+}
+
 TEST(Files, NothingAmbiguousIsReadInSilence) {
   const std::vector<std::pair<std::string, std::string>> tensors{
       {R"({"data": [[1, 2], [3]]})", "this list has 1 entries"},
       {R"({"data": [[1, 2, 3], [4, 5, 6]], "shape": [3, 2]})", "arranged as [2, 3]"},
       {R"({"data": 1.5, "dtype": "int32"})", "int32 cannot hold 1.5"},
       {R"({"data": 256, "dtype": "uint8"})", "uint8 cannot hold 256"},
+      {R"({"data": 8, "dtype": "int4"})", "int4 cannot hold 8"},
+      {R"({"data": 500, "dtype": "float8_e4m3fn"})", "float8_e4m3fn cannot hold 500"},
+      {R"({"data": 7, "dtype": "float4_e2m1fn"})", "float4_e2m1fn cannot hold 7"},
+      {R"({"data": "nan", "dtype": "float6_e2m3fn"})", "float6_e2m3fn cannot hold nan"},
+      {R"({"data": 0, "dtype": "float8_e8m0fnu"})", "float8_e8m0fnu cannot hold 0"},
+      {R"({"data": [1], "bits": true})", "give the dtype"},
+      {R"({"data": [0.5], "dtype": "float16", "bits": true})", "whole numbers"},
+      {R"({"data": [16], "dtype": "uint4", "bits": true})", "16 is no pattern of 4 bits"},
+      {R"({"blocks": "q4_0", "shape": [2, 48]})", "whole blocks of 32"},
+      {R"({"blocks": "q4_9", "shape": [32]})", "block format"},
+      {R"({"blocks": "q4_0", "shape": [32], "fill": 1})", "no other values"},
       {R"({"shape": [2.5]})", "2.5"},
       {R"({"shape": [-1]})", "negative"},
       {R"({"data": [1], "fill": 2})", "only one of"},

@@ -35,6 +35,13 @@ TEST(Writer, DrawnCasesOfEveryOpReadBackTheSame) {
   }
 }
 
+TEST(Writer, BlocksAndBitsReadBackTheSame) {
+  for (const Case& spec : cases_in(R"({"cases": [
+    {"op": "Identity", "inputs": [{"blocks": "q6_k", "shape": [2, 512]}]},
+    {"op": "Identity", "inputs": [{"dtype": "float8_e5m2", "bits": true, "data": [1, 124, 128]}]}]})"))
+    expect_same_call(spec, cases_in(write_cases({spec})).at(0));
+}
+
 TEST(Writer, AGraphWithEverySourceReadsBackTheSame) {
   const Case spec = cases_in(R"({"name": "a \"graph\"", "strict": true, "tags": ["t"],
     "tolerance": {"fp32": {"abs": 1e-3, "ulp": 2}, "bf16": "exact"},

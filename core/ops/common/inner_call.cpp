@@ -1,5 +1,7 @@
 #include "core/ops/common/inner_call.hpp"
 
+#include <span>
+
 #include "core/ops/evaluate.hpp"
 #include "core/ops/registry.hpp"
 
@@ -42,6 +44,8 @@ Constraint inner_call_is_valid(const std::string& subject, const std::string& ru
 
 std::vector<Bounded> inner_results(const Call& outer, const Call& inner) {
   Expectation y = unstored(inner.output_types[0].shape);
+  for (const TensorType& type : std::span(inner.output_types).subspan(1))
+    y.tensors.emplace_back(type);
   inner.op->forward(inner, y);
   return as_bounded(outer, y[0]);
 }

@@ -1,4 +1,4 @@
-// Ops of one input that change its sign, round it or convert it.
+// Ops of one input that change its sign, round it or copy it.
 #include "core/ops/elementwise/unary_table.hpp"
 #include "core/ops/families.hpp"
 
@@ -72,68 +72,12 @@ Op identity() {
       .family = "Unary",
       .summary = "A copy of the input.",
       .allowance = "Exact.",
-      .inputs = {input("input", types::any).differentiable()},
+      .inputs = {input("input", types::any_or_small).differentiable()},
       .outputs = {{"output"}},
       .infer = like_first_input,
       .forward = [](const Call& call, Expectation& y) { copy_all(call.input(0), y[0]); },
       .backward = [](const Call&, const Operands& dy, Expectation& dx) { copy_all(*dy[0], dx[0]); },
       .draw = [](Draw& draw) { draw_broadcast(draw, 1); },
-  };
-}
-
-// ---- Cast
-
-double integer_to_real(const Tensor& x, int64_t i, FloatFormat format) {
-  const bool negative = integer_less(x.dtype(), x.integer(i), 0);
-  const auto bits = static_cast<uint64_t>(x.integer(i));
-  return negative ? -format.round_integer(0 - bits) : format.round_integer(bits);
-}
-
-void cast_forward(const Call& call, Expectation& y) {
-  const Tensor& x = call.input(0);
-  const DType to = call.dtype("to");
-  for (int64_t i = 0; i < x.size(); ++i) {
-    if (x.is_floating() && is_floating(to)) {
-      y[0].copy(i, x, i);
-    } else if (is_floating(to)) {
-      y[0].set_exact(i, integer_to_real(x, i, format_of(to)));
-    } else if (!x.is_floating()) {
-      y[0].set_integer(i, x.integer(i));
-    } else if (to == DType::boolean) {
-      y[0].set_integer(i, x[i] != 0 ? 1 : 0);
-    } else {
-      store_truncated(y[0], i, x[i]);
-    }
-  }
-}
-
-void draw_cast(Draw& draw) {
-  const DType to = all_dtypes.at(draw.integer(0, std::ssize(all_dtypes) - 1));
-  draw.attribute("to", to);
-  draw.flags_and_choices();
-  draw_operand(draw, draw.shape(), {is_unsigned(to) ? -0.9 : -120, 120});
-}
-
-Op cast() {
-  return {
-      .name = "Cast",
-      .family = "Unary",
-      .summary =
-          "Converts to the type `to`. saturate and round_mode concern only 8-bit floats, "
-          "and have no effect.",
-      .conventions =
-          "To a floating type: one rounding to nearest even, and ±∞ past its range. "
-          "Floating to integer: truncation, not judged for NaN or out of range. Integer "
-          "to integer: the low bits. To bool: whether it is not zero, so NaN is true.",
-      .allowance = "Exact.",
-      .inputs = {input("input", types::any)},
-      .outputs = {{.name = "output", .is_differentiable = false}},
-      .attributes = {required_attribute("to", AttributeKind::dtype),
-                     flag_attribute("saturate", true),
-                     choice_attribute("round_mode", {"up", "down", "nearest"})},
-      .infer = [](const Call& call) { return elementwise_output(call, call.dtype("to")); },
-      .forward = cast_forward,
-      .draw = draw_cast,
   };
 }
 
@@ -145,7 +89,6 @@ void add_exact_unary_ops(std::vector<Op>& ops) {
     ops.push_back(unary_op("Unary", row));
   }
   ops.push_back(identity());
-  ops.push_back(cast());
 }
 
 }  // namespace opconform::elementwise

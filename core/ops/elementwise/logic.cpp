@@ -45,6 +45,7 @@ void draw_with_non_finite(Draw& draw) {
   Tensor x({draw.next_dtype(), draw.shape()});
   for (int64_t i = 0; i < x.size(); ++i) {
     x.set(i, draw.pick<double>({std::nan(""), infinity, -infinity, 0, draw.real(-6e4, 6e4)}));
+    if (std::isnan(format_of(x.dtype()).round(x[i]))) x.set(i, std::nan(""));
   }
   draw.input_tensor(share(std::move(x)));
 }
@@ -71,7 +72,7 @@ Op predicate(const std::string& name, const std::string& summary, TypeSet types,
 Op is_inf() {
   Op op =
       predicate("IsInf", "Whether x is an infinity of a sign that is to be detected.",
-                types::floating, [](const Call& call, double x) {
+                types::floating | types::float8, [](const Call& call, double x) {
                   return std::isinf(x) && call.flag(x > 0 ? "detect_positive" : "detect_negative");
                 });
   op.attributes = {flag_attribute("detect_negative", true),
@@ -102,7 +103,7 @@ void add_logic_ops(std::vector<Op>& ops) {
                        [](In a, In b, int64_t i) { return a[i] != b[i]; }),
               predicate("Not", "Whether x is false.", types::boolean,
                         [](const Call&, double x) { return x == 0; }),
-              predicate("IsNaN", "Whether x is NaN.", types::floating,
+              predicate("IsNaN", "Whether x is NaN.", types::floating | types::float8,
                         [](const Call&, double x) { return std::isnan(x); }),
               is_inf()});
 }

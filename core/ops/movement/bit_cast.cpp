@@ -35,9 +35,10 @@ void bit_cast_forward(const Call& call, Expectation& y) {
 // Without float64, which in a drawn call stands for the run's precision.
 void draw_bit_cast(Draw& draw) {
   using enum DType;
-  const int width = draw.pick({8, 16, 16, 32, 32, 64});
+  const int width = draw.pick({4, 8, 8, 16, 16, 32, 32, 64});
   const auto draw_dtype = [&] {
-    if (width == 8) return draw.pick({int8, uint8});
+    if (width == 4) return draw.pick({int4, uint4, float4_e2m1fn});
+    if (width == 8) return draw.dtype(types::float8 | TypeSet{int8, uint8});
     if (width == 16) return draw.pick({float16, bfloat16, int16, uint16});
     return width == 32 ? draw.pick({float32, float32, int32, uint32}) : draw.pick({int64, uint64});
   };
@@ -64,9 +65,9 @@ void add_bit_cast_ops(std::vector<Op>& ops) {
       .conventions =
           "Bits that make a NaN may give any NaN. A bool from a byte above 1 is not judged.",
       .allowance = "None: bits are copied.",
-      .inputs = {input("input", types::any).assume(DType::float32)},
+      .inputs = {input("input", types::any_or_small).assume(DType::float32)},
       .outputs = {{"output"}},
-      .attributes = {required_attribute("to", AttributeKind::dtype)},
+      .attributes = {with_small_types(required_attribute("to", AttributeKind::dtype))},
       .constraints = {{"to", "to is as wide as the input's dtype", check_same_width}},
       .infer =
           [](const Call& call) {

@@ -79,8 +79,8 @@ void add_cache_ops(std::vector<Op>& ops) {
       .summary = "past_cache, with update written along axis from write_indices[batch] on "
                  "(default: 0). In circular mode, positions wrap around.",
       .allowance = "None.",
-      .inputs = {input("past_cache", types::any).differentiable(),
-                 input("update", types::any).like(0).differentiable(),
+      .inputs = {input("past_cache", types::any_or_small).differentiable(),
+                 input("update", types::any_or_small).like(0).differentiable(),
                  input("write_indices", types::sizes).optional()},
       .outputs = {{"present_cache"}},
       .attributes = {attribute("axis", -2), choice_attribute("mode", {"linear", "circular"})},

@@ -26,7 +26,7 @@ Op shape() {
       .summary = "The dimensions of data from axis start up to axis end, as int64.",
       .conventions = "A negative start or end counts from the back, and both are then clamped.",
       .allowance = "None.",
-      .inputs = {input("data", types::any)},
+      .inputs = {input("data", types::any_or_small)},
       .outputs = {{"shape"}},
       .attributes = {attribute("start", 0),
                      derived_attribute(
@@ -58,7 +58,7 @@ Op size() {
       .family = "Movement",
       .summary = "The number of elements in data, as an int64 scalar.",
       .allowance = "None.",
-      .inputs = {input("data", types::any)},
+      .inputs = {input("data", types::any_or_small)},
       .outputs = {{"size"}},
       .infer =
           [](const Call&) {
@@ -80,7 +80,7 @@ Violation check_fill_value(const Call& call) {
 void draw_constant_of_shape(Draw& draw) {
   draw.input_list(draw.shape());
   if (draw.chance(0.2)) return;
-  Tensor value({all_dtypes.at(draw.integer(0, std::ssize(all_dtypes) - 1)), {1}});
+  Tensor value({draw.dtype(draw.chance(0.2) ? types::small : types::any), {1}});
   if (value.is_floating()) {
     value.set(0, format_of(value.dtype()).round(draw.real(-2, 2)));
   } else {

@@ -96,6 +96,8 @@ void pad_forward(const Call& call, Expectation& y) {
       y[0].copy(i, call.input(0), sources[i]);
     } else if (call.has_input(constant_value)) {
       y[0].copy(i, call.input(constant_value), 0);
+    } else if (call.input(0).dtype() == DType::float8_e8m0fnu) {
+      y[0].waive(i, Waiver::undefined);  // The type has no zero.
     }
   }
 }
@@ -152,8 +154,9 @@ Op pad() {
       .conventions =
           "A negative amount crops, and borders are made from what is kept. A border wider than "
           "the data goes on reflecting or wrapping. constant_value has no gradient.",
-      .inputs = {input("data", types::any).differentiable(), input("pads", types::sizes).geometry(),
-                 input("constant_value", types::any).like(0).optional(),
+      .inputs = {input("data", types::any_or_small).differentiable(),
+                 input("pads", types::sizes).geometry(),
+                 input("constant_value", types::any_or_small).like(0).optional(),
                  input("axes", types::index).optional().geometry()},
       .outputs = {{"output"}},
       .attributes = {choice_attribute("mode", {"constant", "reflect", "edge", "wrap"})},

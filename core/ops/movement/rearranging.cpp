@@ -45,7 +45,7 @@ Op transpose() {
   Op op{
       .name = "Transpose",
       .summary = "Axis i of the output is axis perm[i] of data.",
-      .inputs = {input("data", types::any).differentiable()},
+      .inputs = {input("data", types::any_or_small).differentiable()},
       .outputs = {{"transposed"}},
       .attributes = {derived_attribute("perm", AttributeKind::integers, "the axes reversed",
                                        reversed_axes)},

@@ -1,6 +1,7 @@
 // Conversions between real numbers and their quantised form.
 #include <algorithm>
 
+#include "core/ops/common/small_floats.hpp"
 #include "core/ops/constraints.hpp"
 #include "core/ops/draw.hpp"
 #include "core/ops/families.hpp"
@@ -10,6 +11,10 @@ namespace opconform::quantised {
 namespace {
 
 constexpr TypeSet quantised_or_16_bits = eight_bit_types | TypeSet{DType::int16, DType::uint16};
+constexpr TypeSet quantised_types =
+    quantised_or_16_bits | types::small_integer | types::small_float;
+// Those of the MX formats and of NVFP4. ONNX lists only the first.
+constexpr TypeSet small_scales{DType::float8_e8m0fnu, DType::float8_e4m3fn};
 
 enum QuantisingInput : size_t { scale_input = 1, zero_point_input };
 
@@ -47,8 +52,7 @@ std::vector<Constraint> granularity_constraints(const std::string& prefix) {
 }
 
 // Calls visit(element of x, its scale, its zero point).
-void for_each_element(const Call& call,
-                      const std::function<void(int64_t, double, int64_t)>& visit) {
+void for_each_element(const Call& call, const std::function<void(int64_t, double, double)>& visit) {
   const Tensor& x = call.input(0);
   const AxisSplit along =
       is_per_tensor(call) ? AxisSplit({x.size()}, 0) : AxisSplit(x.shape(), call.axis());
@@ -60,7 +64,8 @@ void for_each_element(const Call& call,
     const int64_t entry =
         block == 0 ? position
                    : (before * blocks + position / block) * along.inner + i % along.inner;
-    visit(i, scale_at(call, scale_input, entry), zero_point_at(call, zero_point_input, entry));
+    visit(i, scale_at(call, scale_input, entry),
+          call.has_input(zero_point_input) ? scale_at(call, zero_point_input, entry) : 0);
   }
 }
 
@@ -70,7 +75,7 @@ Shape draw_granularity(Draw& draw, const Shape& shape) {
   const int64_t axis = draw.integer(0, std::ssize(shape) - 1);
   draw.attribute("axis", draw.either_sign(axis, std::ssize(shape)));
   if (draw.chance(0.55)) return {shape[axis]};
-  const int64_t block = draw.integer(1, 5);
+  const int64_t block = draw.chance(0.85) ? draw.integer(1, 5) : 16;
   Shape blocks = blocked_shape(shape, axis, block);
   if (element_count(blocks) == 1) return {};
   draw.attribute("block_size", block);
@@ -116,23 +121,71 @@ Violation check_zero_point_dtype(const Call& call) {
 
 bool has_integer_scale(const Call& call) { return !call.input(scale_input).is_floating(); }
 
+// Accepts the two values that the error of `steps` can lead to, as set_quantised does.
+void set_small_float(const Call& call, Expected& y, int64_t i, const Bounded& steps,
+                     const FloatFormat& held_in) {
+  const FloatFormat format = format_of(y.values().dtype());
+  const auto in_range = [&](double x) { return within_range(format, x, call.flag("saturate")); };
+  if (std::isnan(steps.value) && !format.has_nan()) return y.waive(i, Waiver::undefined);
+  y.set_exact(i, in_range(steps.value));
+  if (!std::isfinite(steps.value)) return;
+  if (!std::isfinite(steps.error)) return y.waive(i, steps.waiver().value_or(Waiver::non_finite));
+  for (const double end : {steps.value - steps.error, steps.value + steps.error}) {
+    for (const double held : {end, held_in.round(end)}) {
+      const double other = format.round(in_range(held));
+      if (!is_same_value(other, format.round(y.values()[i]))) y.also_accept(i, other, other);
+    }
+  }
+}
+
 // ONNX divides in the type of the scale, and many backends in their compute type. Both pass. An
 // integer scale still asks for the real quotient, since that is then rounded to nearest.
 void quantize_forward(const Call& call, Expectation& y) {
   const DType dtype = dtype_or_scales(call, "precision");
-  const FloatFormat division = is_floating(dtype) ? format_of(dtype) : fp64_format;
-  for_each_element(call, [&](int64_t i, double scale, int64_t zero_point) {
+  const FloatFormat division = is_wide_float(dtype) ? format_of(dtype) : fp64_format;
+  for_each_element(call, [&](int64_t i, double scale, double zero_point) {
     const double x = call.input(0)[i];
     Bounded steps = divided_by_scale(call, x, scale);
     if (std::isfinite(steps.value))
       steps = or_else(steps, division.round(x) / division.round(scale));
-    set_quantised(y[0], i, steps, zero_point, division);
+    if (!y[0].values().is_floating())
+      return set_quantised(y[0], i, steps, static_cast<int64_t>(zero_point), division);
+    set_small_float(call, y[0], i, zero_point == 0 ? steps : steps + call.read(zero_point),
+                    division);
   });
+}
+
+// The next input, within a factor of 4 of `typical`.
+void draw_scale_of(Draw& draw, DType dtype, const Shape& shape, double typical) {
+  Tensor scales({dtype, shape});
+  for (int64_t i = 0; i < scales.size(); ++i) scales.set(i, draw.real(typical / 4, typical * 4));
+  draw.input_tensor(share(rounded(std::move(scales))));
+}
+
+// A float has no use for a zero point, and ONNX's evaluator takes none but 0.
+void draw_small_zero_point(Draw& draw, DType dtype, const Shape& shape) {
+  if (is_floating(dtype)) return draw.input_tensor(share(Tensor({dtype, shape})));
+  draw.input_codes(dtype, shape);
+}
+
+void draw_quantize_to_small(Draw& draw, const Shape& shape, const Shape& scale_shape) {
+  const DType dtype = draw.dtype(types::small_float | types::small_integer);
+  const double reach =
+      is_floating(dtype) ? std::min(format_of(dtype).max(), 500.0) : 1 << bits_of(dtype);
+  Tensor x({DType::float64, shape});
+  for (int64_t i = 0; i < x.size(); ++i) x.set(i, draw.real(-reach / 4, reach / 4));
+  draw.input_tensor(share(std::move(x)));
+  draw_scale_of(draw, draw.chance(0.7) ? DType::float64 : draw.dtype(small_scales), scale_shape,
+                0.25);
+  if (draw.chance(0.4)) draw_small_zero_point(draw, dtype, scale_shape);
+  draw.attribute("output_dtype", dtype);
+  draw.flags_and_choices();
 }
 
 void draw_quantize(Draw& draw) {
   const Shape shape = draw.shape();
   const Shape scale_shape = draw_granularity(draw, shape);
+  if (draw.chance(0.3)) return draw_quantize_to_small(draw, shape, scale_shape);
   // Whole numbers over a small power of two are often ties.
   const bool ties = draw.chance(0.3);
   const bool whole = ties || !is_floating(draw.next_dtype());
@@ -141,14 +194,17 @@ void draw_quantize(Draw& draw) {
   } else {
     draw.input(shape);
   }
-  if (is_floating(draw.next_dtype())) {
+  if (is_small(draw.next_dtype())) {
+    draw_scale_of(draw, draw.next_dtype(), scale_shape, whole ? 4 : 0.025);
+  } else if (is_floating(draw.next_dtype())) {
     draw_scale(draw, scale_shape, whole ? 4 : 0.025, ties);
   } else {
     draw.input(scale_shape, {1, whole ? 8.0 : 1.0});
   }
   const DType dtype = draw.next_dtype();
   const bool has_zero_point = draw.chance(0.75);
-  if (has_zero_point) draw_quantised(draw, scale_shape);
+  if (has_zero_point && is_small(dtype)) draw_small_zero_point(draw, dtype, scale_shape);
+  if (has_zero_point && !is_small(dtype)) draw_quantised(draw, scale_shape);
   if (draw.chance(has_zero_point ? 0.2 : 0.7)) draw.attribute("output_dtype", dtype);
   if (draw.chance(0.15)) draw.attribute("precision", draw.pick({DType::float32, DType::float16}));
   if (draw.chance(0.1)) draw.flags_and_choices();
@@ -164,18 +220,19 @@ Op quantize_linear() {
           "output_dtype, or the zero point's dtype, or else uint8.",
       .conventions =
           "Ties go to the even integer, before the zero point is added. Infinities saturate, and "
-          "NaN is not judged. The quotient is real under an int32 scale too. saturate concerns "
-          "8-bit floats only, and changes nothing here.",
+          "NaN is not judged. The quotient is real under an int32 scale too. To a small float, "
+          "x / y_scale + y_zero_point is converted as by Cast, and only there does saturate "
+          "matter.",
       .allowance =
-          "Each integer that the quotient's error can lead to is accepted, whether the division is "
+          "Each value that the quotient's error can lead to is accepted, whether the division is "
           "done in the compute type or in precision (default: the scale's type). A scale that is a "
           "power of two adds no error, so ties then bind.",
       .inputs = {input("x", types::floating | TypeSet{DType::int32}),
-                 input("y_scale", types::floating | TypeSet{DType::int32}),
-                 input("y_zero_point", quantised_or_16_bits).optional()},
+                 input("y_scale", types::floating | TypeSet{DType::int32} | small_scales),
+                 input("y_zero_point", quantised_types).optional()},
       .outputs = {{"y"}},
       .attributes = {attribute("axis", 1), attribute("block_size", 0),
-                     optional_attribute("output_dtype", AttributeKind::dtype),
+                     with_small_types(optional_attribute("output_dtype", AttributeKind::dtype)),
                      optional_attribute("precision", AttributeKind::dtype),
                      flag_attribute("saturate", true)},
       .constraints = granularity_constraints("y"),
@@ -187,7 +244,7 @@ Op quantize_linear() {
   op.constraints.insert(
       op.constraints.end(),
       {usable_scale(scale_input, "y_scale"),
-       dtype_attribute_in("output_dtype", quantised_or_16_bits),
+       dtype_attribute_in("output_dtype", quantised_types),
        {"output_dtype", "output_dtype is the dtype of y_zero_point", check_zero_point_dtype},
        dtype_attribute_in("precision", types::floating)});
   return op;
@@ -199,11 +256,10 @@ Op quantize_linear() {
 void dequantize_forward(const Call& call, Expectation& y) {
   const FloatFormat output = format_of(y[0].values().dtype());
   const auto conversion_error = [&](double v) {
-    return std::abs(call.arithmetic.compute.round(v) - v);
+    return std::isfinite(v) ? std::abs(call.arithmetic.compute.round(v) - v) : 0;
   };
-  for_each_element(call, [&](int64_t i, double scale, int64_t zero_point) {
+  for_each_element(call, [&](int64_t i, double scale, double zero) {
     const double x = call.input(0)[i];
-    const auto zero = static_cast<double>(zero_point);
     const double error = conversion_error(x) + conversion_error(zero) + conversion_error(x - zero);
     const Bounded value = Bounded{x - zero, error, &call.arithmetic} * call.read(scale);
     y[0].set(i, std::isfinite(value.value)
@@ -217,9 +273,18 @@ void draw_dequantize(Draw& draw) {
   const Shape scale_shape = draw_granularity(draw, shape);
   const DType dtype = draw.next_dtype();
   draw.input(shape, eight_bit_types.has(dtype) ? Range{-128, 255} : Range{-30000, 60000});
-  draw_scale(draw, scale_shape, 0.025, draw.chance(0.1));
-  if (dtype != DType::int32 && draw.chance(0.75)) draw_quantised(draw, scale_shape);
-  if (draw.chance(0.15)) {
+  const bool has_small_scale = is_small(draw.next_dtype());
+  if (has_small_scale) {
+    draw_scale_of(draw, draw.next_dtype(), scale_shape, 0.1);
+  } else {
+    draw_scale(draw, scale_shape, 0.025, draw.chance(0.1));
+  }
+  if (is_small_float(dtype)) {
+    if (draw.chance(0.3)) draw_small_zero_point(draw, dtype, scale_shape);
+  } else if (dtype != DType::int32 && draw.chance(0.75)) {
+    draw_quantised(draw, scale_shape);
+  }
+  if (has_small_scale || draw.chance(0.15)) {
     draw.attribute("output_dtype", draw.pick({DType::float32, DType::float16, DType::bfloat16}));
   }
 }
@@ -235,10 +300,9 @@ Op dequantize_linear() {
       .conventions = "An element that equals its zero point gives exactly zero.",
       .allowance =
           "One product. Its factors may first be rounded to the compute type or to the output's.",
-      .inputs =
-          {input("x", quantised_or_16_bits | TypeSet{DType::int32}),
-           input("x_scale", types::floating),
-           input("x_zero_point", quantised_or_16_bits | TypeSet{DType::int32}).like(0).optional()},
+      .inputs = {input("x", quantised_types | TypeSet{DType::int32}),
+                 input("x_scale", types::floating | small_scales),
+                 input("x_zero_point", quantised_types | TypeSet{DType::int32}).like(0).optional()},
       .outputs = {{"y"}},
       .attributes = {attribute("axis", 1), attribute("block_size", 0),
                      optional_attribute("output_dtype", AttributeKind::dtype)},
@@ -251,6 +315,11 @@ Op dequantize_linear() {
       .draw = draw_dequantize,
   };
   op.constraints.push_back(dtype_attribute_in("output_dtype", types::floating));
+  op.constraints.push_back(
+      {"x_scale", "output_dtype is given if x_scale has a small type", [](const Call& call) {
+         const DType dtype = dtype_or_scales(call, "output_dtype");
+         return unless(!is_small(dtype), "it has {}", name_of(dtype));
+       }});
   return op;
 }
 

@@ -26,6 +26,17 @@ void expect_like(DType dtype) {
   EXPECT_EQ(wrap_integer(dtype, wide), static_cast<int64_t>(static_cast<Integer>(wide)));
 }
 
+double lowest_sign(const FloatFormat& format) {
+  return format.zeros == FloatFormat::Zeros::none ? 1 : -1;
+}
+
+TEST(DTypes, EachCodeOfASmallFloatComesBackFromItsValue) {
+  for (const DTypeRow& row : dtype_table) {
+    for (uint64_t code = 0; is_small_float(row.dtype) && code >> row.bits == 0; ++code)
+      EXPECT_EQ(row.encoding.encode(row.encoding.decode(code)), code) << row.name;
+  }
+}
+
 TEST(DTypes, IntegersAreThoseOfTheLanguage) {
   expect_like<int8_t>(DType::int8);
   expect_like<int16_t>(DType::int16);
@@ -40,14 +51,15 @@ TEST(DTypes, IntegersAreThoseOfTheLanguage) {
 
 TEST(DTypes, OnlyCodesWithARowAreKnown) {
   for (const DType dtype : all_dtypes) EXPECT_TRUE(is_dtype_code(static_cast<int32_t>(dtype)));
-  for (const int32_t code : {-1, 0, OC_BOOL + 1}) EXPECT_FALSE(is_dtype_code(code)) << code;
+  for (const int32_t code : {-1, 0, OC_UINT2 + 1}) EXPECT_FALSE(is_dtype_code(code)) << code;
 }
 
 TEST(DTypes, AnEncodingHoldsTheLimitsOfItsFormat) {
   for (const DTypeRow& row : dtype_table) {
     if (row.kind != DTypeKind::floating) continue;
     const FloatFormat& format = row.format;
-    for (const double x : {format.max(), -format.min_normal(), format.min_subnormal()}) {
+    for (const double x :
+         {format.max(), lowest_sign(format) * format.min_normal(), format.min_subnormal()}) {
       const uint64_t code = row.encoding.encode(x);
       EXPECT_EQ(code >> (row.bits - 1) >> 1U, 0) << row.name;
       EXPECT_EQ(row.encoding.decode(code), x) << row.name;
@@ -64,7 +76,7 @@ TEST(DTypes, ThePoisonsDifferInEverySlotAndSpoilAFloatingResult) {
     for (int64_t slot = 0; slot < 8; ++slot) {
       EXPECT_NE(read_slot(first, slot, row.bits), read_slot(second, slot, row.bits));
     }
-    if (row.kind != DTypeKind::floating) continue;
+    if (row.kind != DTypeKind::floating || !row.format.has_nan()) continue;
     EXPECT_TRUE(std::isnan(unpack(type, first)[0]));
     const double large = std::abs(unpack(type, second)[0]);
     EXPECT_TRUE(large > std::sqrt(row.format.max()) && large <= row.format.max()) << large;
@@ -75,7 +87,7 @@ TEST(DTypes, AnNpyFileKeepsTheExtremesOfEach) {
   for (const DTypeRow& row : dtype_table) {
     Tensor tensor({row.dtype, {2}});
     if (tensor.is_floating()) {
-      tensor.set(0, -row.format.max());
+      tensor.set(0, lowest_sign(row.format) * row.format.max());
       tensor.set(1, row.format.min_subnormal());
     } else {
       tensor.set_integer(0, lowest_integer(row.dtype));

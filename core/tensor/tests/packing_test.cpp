@@ -1,5 +1,6 @@
 #include "core/tensor/packing.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include <gtest/gtest.h>
@@ -58,7 +59,8 @@ TEST(Packing, UnpackingGivesBackEveryDtypeInEveryLayout) {
       const Bytes bytes = pack(tensor);
       ASSERT_EQ(std::ssize(bytes), byte_size(tensor.type()));
       const Tensor back = unpack(tensor.type(), bytes);
-      ASSERT_EQ(back.reals(), tensor.reals()) << to_string(tensor.type());
+      ASSERT_TRUE(std::ranges::equal(back.reals(), tensor.reals(), is_same_value))
+          << to_string(tensor.type());
       ASSERT_EQ(back.integers(), tensor.integers()) << to_string(tensor.type());
     }
   }

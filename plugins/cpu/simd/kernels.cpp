@@ -40,8 +40,8 @@ Kernels select_kernels(const std::string& isa) {
     const std::string name = name_of(target);
     if (name != lower_case(isa)) continue;
     hwy::GetChosenTarget().Update(target);
-    Kernels kernels{name, chosen_matrix_kernels(), chosen_element_kernels(),
-                    chosen_fused_kernels()};
+    Kernels kernels{name, chosen_matrix_kernels(), chosen_element_kernels(), chosen_fused_kernels(),
+                    chosen_nibble_kernel()};
     // The choice is shared with any other user of Highway in the process.
     hwy::GetChosenTarget().DeInit();
     return kernels;

@@ -124,6 +124,18 @@ struct NormRows {
   float* inverse_deviation = nullptr;
 };
 
+/// One panel of a lowering::NibbleProduct, for all its rows.
+struct NibblePanel {
+  int64_t rows = 0;
+  int64_t columns = 0;  ///< Those of the panel that are stored.
+  int64_t depth = 0;
+  const float* a = nullptr;
+  const uint8_t* codes = nullptr;
+  const float* factors = nullptr;
+  float* y = nullptr;
+  int64_t y_stride = 0;
+};
+
 struct FusedKernels {
   void (*softmax_rows)(const float* x, float* y, int64_t rows, int64_t length) = nullptr;
   /// `columns` neighbouring lines, whose elements are `stride` apart.
@@ -141,6 +153,7 @@ struct Kernels {
   MatrixKernels matrix;
   ElementKernels element;
   FusedKernels fused;
+  void (*nibble_panel)(const NibblePanel& panel) = nullptr;
 };
 
 /// The instruction sets that were compiled and that this CPU has, best first.

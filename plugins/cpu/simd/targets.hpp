@@ -15,5 +15,6 @@ namespace opconform::cpu {
 MatrixKernels chosen_matrix_kernels();
 ElementKernels chosen_element_kernels();
 FusedKernels chosen_fused_kernels();
+decltype(Kernels::nibble_panel) chosen_nibble_kernel();
 
 }  // namespace opconform::cpu

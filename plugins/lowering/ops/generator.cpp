@@ -4,6 +4,7 @@
 
 #include "plugins/lowering/host_values.hpp"
 #include "plugins/lowering/ops/op.hpp"
+#include "plugins/lowering/small_types.hpp"
 
 namespace opconform::lowering {
 namespace {
@@ -74,7 +75,11 @@ Op constant_of_shape() {
           [](Context& c) {
             if (!c.call().has("value")) return c.map(c.output(0), 0);
             const sdk::TensorView value = c.call().tensor("value");
-            c.map(c.output(0), c.table({}, value.dtype(), value.raw().values));
+            if (!sdk::is_small(value.dtype()))
+              return c.map(c.output(0), c.table({}, value.dtype(), value.raw().values));
+            const Tensor decoded = c.temporary({}, staged_dtype(value.dtype()));
+            decode_small(c, value.dtype(), c.table({1}, OC_UINT8, value.raw().values), decoded);
+            c.map(c.output(0), decoded);
           }};
 }
 

@@ -6,6 +6,7 @@
 
 #include "plugins/lowering/host_values.hpp"
 #include "plugins/lowering/ops/op.hpp"
+#include "plugins/lowering/ops/quantised.hpp"
 
 namespace opconform::lowering {
 namespace {
@@ -56,7 +57,7 @@ Tensor group_numbers(Context& c, const Tensor& codes, const CodeGroups& groups) 
   return c.temporary(with(codes.shape, 1, ceil_div(codes.dim(1), groups.digits)), OC_INT64);
 }
 
-Op pack_codes() {
+Op pack_op() {
   return {
       [](const CallView& call) {
         const CodeGroups groups(call);
@@ -75,7 +76,7 @@ Op pack_codes() {
       }};
 }
 
-Op unpack_codes() {
+Op unpack_op() {
   return {[](const CallView& call) {
             const int64_t count = host_integers(call.input(1)).at(0);
             return OutputTypes{{OC_UINT8, with(call.input(0).shape(), axis_of(call), count), {}}};
@@ -98,8 +99,8 @@ class BlockReader {
  public:
   using Place = std::function<int64_t(int64_t element)>;
 
-  BlockReader(Context& c, int64_t elements)
-      : c_(c), shape_{c.output(0).count() / elements, elements} {}
+  BlockReader(Context& c, Tensor bytes, Dims blocks_and_elements)
+      : c_(c), bytes_(std::move(bytes)), shape_(std::move(blocks_and_elements)) {}
 
   /// A field that lies within one byte.
   Expr bits(int64_t width, const Place& place) const {
@@ -109,8 +110,8 @@ class BlockReader {
       bytes.push_back(place(i) / 8);
       divisors.push_back(int64_t{1} << (place(i) % 8));
     }
-    const Expr start = coordinate(0, 2) * (c_.input(0).count() / shape_[0]);
-    const Expr byte = gather(c_.input(0), start + c_.table(bytes));
+    const Expr start = coordinate(0, 2) * (bytes_.count() / shape_[0]);
+    const Expr byte = gather(bytes_, start + c_.table(bytes));
     return c_.evaluate(shape_, to_real(byte / c_.table(divisors) % (int64_t{1} << width)));
   }
 
@@ -152,10 +153,10 @@ class BlockReader {
   }
 
   Expr kept(const Expr& value) const { return c_.evaluate(shape_, value); }
-  void write(const Expr& value) const { c_.map(c_.output(0).reshaped(shape_), value); }
 
  private:
   Context& c_;
+  Tensor bytes_;
   Dims shape_;
 };
 
@@ -183,15 +184,15 @@ struct BlockDecoder {
 const std::map<std::string_view, BlockDecoder>& block_decoders() {
   using R = const BlockReader&;
   static const std::map<std::string_view, BlockDecoder> decoders{
-      {"gguf:q4_0", {32, [](R b) { return b.half(0) * (b.planes(2, 4, 16) - 8); }}},
-      {"gguf:q4_1", {32, [](R b) { return b.half(0) * b.planes(4, 4, 16) + b.half(2); }}},
-      {"gguf:q5_0",
+      {"q4_0", {32, [](R b) { return b.half(0) * (b.planes(2, 4, 16) - 8); }}},
+      {"q4_1", {32, [](R b) { return b.half(0) * b.planes(4, 4, 16) + b.half(2); }}},
+      {"q5_0",
        {32, [](R b) { return b.half(0) * (b.planes(6, 4, 16) + 16 * b.planes(2, 1, 1) - 16); }}},
-      {"gguf:q5_1",
+      {"q5_1",
        {32,
         [](R b) { return b.half(0) * (b.planes(8, 4, 16) + 16 * b.planes(4, 1, 1)) + b.half(2); }}},
-      {"gguf:q8_0", {32, [](R b) { return b.half(0) * b.signed_bytes(2, 1); }}},
-      {"gguf:q2_k",
+      {"q8_0", {32, [](R b) { return b.half(0) * b.signed_bytes(2, 1); }}},
+      {"q2_k",
        {256,
         [](R b) {
           const auto nibble = [&](int64_t bit) {
@@ -199,29 +200,29 @@ const std::map<std::string_view, BlockDecoder>& block_decoders() {
           };
           return b.half(80) * nibble(0) * b.planes(16, 2, 32) - b.half(82) * nibble(4);
         }}},
-      {"gguf:q3_k",
+      {"q3_k",
        {256,
         [](R b) {
           const Expr scale = b.planes(96, 4, 8, 16) + 16 * b.planes(104, 2, 4, 16) - 32;
           return b.half(108) * scale * (b.planes(32, 2, 32) - 4 * (1 - b.planes(0, 1, 32)));
         }}},
-      {"gguf:q4_k", {256, [](R b) { return k_scaled(b, b.planes(16, 4, 32)); }}},
-      {"gguf:q5_k",
+      {"q4_k", {256, [](R b) { return k_scaled(b, b.planes(16, 4, 32)); }}},
+      {"q5_k",
        {256, [](R b) { return k_scaled(b, b.planes(48, 4, 32) + 16 * b.planes(16, 1, 32)); }}},
-      {"gguf:q6_k",
+      {"q6_k",
        {256,
         [](R b) {
           const Expr code = b.planes(0, 4, 64) + 16 * b.planes(128, 2, 32) - 32;
           return b.half(208) * b.signed_bytes(192, 16) * code;
         }}},
-      {"gguf:iq4_nl", {32, [](R b) { return b.half(0) * nonlinear_levels(b, 2); }}},
-      {"gguf:iq4_xs",
+      {"iq4_nl", {32, [](R b) { return b.half(0) * nonlinear_levels(b, 2); }}},
+      {"iq4_xs",
        {256,
         [](R b) {
           const Expr scale = b.planes(4, 4, 1, 32) + 16 * b.planes(2, 2, 1, 32) - 32;
           return b.half(0) * scale * nonlinear_levels(b, 8);
         }}},
-      {"gguf:mxfp4",
+      {"mxfp4",
        {32,
         [](R b) {
           // Twice the values, under half the scale, which keeps the largest scale finite.
@@ -234,19 +235,24 @@ const std::map<std::string_view, BlockDecoder>& block_decoders() {
 }
 
 void dequantize_packed(Context& c) {
-  const std::string_view format = c.call().text("format");
-  const auto found = block_decoders().find(format);
-  if (found == block_decoders().end())
-    throw sdk::Unsupported("unknown format " + std::string(format));
-  const BlockReader reader(c, found->second.elements);
-  reader.write(found->second.decode(reader));
+  std::string_view format = c.call().text("format");
+  if (format.starts_with("gguf:")) format.remove_prefix(5);
+  decode_blocks(c, format, c.input(0), c.output(0));
 }
 
 }  // namespace
 
+void decode_blocks(Context& c, std::string_view format, const Tensor& bytes, const Tensor& to) {
+  const auto found = block_decoders().find(format);
+  if (found == block_decoders().end())
+    throw sdk::Unsupported("unknown format " + std::string(format));
+  const Dims shape{to.count() / found->second.elements, found->second.elements};
+  c.map(to.reshaped(shape), found->second.decode(BlockReader(c, bytes, shape)));
+}
+
 void add_packed_ops(Catalogue& ops) {
-  ops["Pack"] = pack_codes();
-  ops["Unpack"] = unpack_codes();
+  ops["Pack"] = pack_op();
+  ops["Unpack"] = unpack_op();
   ops["DequantizePacked"] = {
       [](const CallView& call) {
         return OutputTypes{{call.dtype("output_dtype"), call.integers("shape"), {}}};

@@ -6,6 +6,7 @@
 #include "plugins/lowering/ops/matmul.hpp"
 #include "plugins/lowering/ops/op.hpp"
 #include "plugins/lowering/ops/window.hpp"
+#include "plugins/lowering/small_types.hpp"
 
 namespace opconform::lowering {
 
@@ -61,8 +62,12 @@ Op quantize_linear() {
           },
           [](Context& c) {
             const Expr scaled = to_real(c.input(0)) / parameter_of_element(c, c.input(1));
-            c.map(c.output(0),
-                  quantise(scaled, parameter_of_element(c, c.input(2)), c.output(0).dtype));
+            const Expr zero_point = parameter_of_element(c, c.input(2));
+            const oc_dtype dtype = c.call().output(0).dtype();
+            if (!sdk::is_small_float(dtype))
+              return c.map(c.output(0), quantise(scaled, zero_point, dtype));
+            const Expr moved = where(zero_point == 0, scaled, scaled + zero_point);
+            c.map(c.output(0), flag(c.call(), "saturate") ? saturated_small(moved, dtype) : moved);
           },
           nullptr, 2};
 }

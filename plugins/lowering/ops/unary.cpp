@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "plugins/lowering/ops/op.hpp"
+#include "plugins/lowering/small_types.hpp"
 
 namespace opconform::lowering {
 namespace {
@@ -49,15 +50,19 @@ Expr round_to_odd(X x) {
   return bit_or(x - dropped, where(dropped == 0, 0, unit));
 }
 
-Expr convert(X x, oc_dtype to) {
+Expr convert(X x, const CallView& call) {
+  const oc_dtype to = call.dtype("to");
   if (to == OC_BOOL) return x != 0;
+  if (sdk::is_small_float(to)) {
+    const Expr real = x.is_real() ? x : to_real(round_to_odd(x));
+    return flag(call, "saturate") ? saturated_small(real, to) : real;
+  }
   if (to == OC_BFLOAT16 && !x.is_real()) return round_to_odd(x);
   return x;
 }
 
 Op cast() {
-  Op op =
-      pointwise([](X x, const CallView& call) { return convert(x, call.dtype("to")); }, nullptr);
+  Op op = pointwise(convert, nullptr);
   op.infer = [](const CallView& call) {
     return elementwise(call, call.dtype("to"), call.input(0).shape());
   };

@@ -388,6 +388,38 @@ typedef struct oc_data_shape_extension {
                    oc_message* message);
 } oc_data_shape_extension;
 
+/* ---- Extension: small types ----------------------------------------------------------------- */
+
+/* Types of 8 bits and fewer, under the names of ml_dtypes. A plugin without this extension never
+ * meets one, in a tensor or in an attribute, whatever oc_plugin's `dtypes` says.
+ *
+ * Elements of fewer than 8 bits follow each other without gaps, from the lowest bit of the first
+ * byte on, as in ONNX. The bits that are left in the last byte are zero in an input, and are not
+ * judged in an output. These tensors have no gradients, and the accuracy extension is not asked. */
+#define OC_SMALL_TYPES_EXTENSION "opconform.small-types/1"
+
+enum {
+  OC_FLOAT8_E4M3FN = 14,
+  OC_FLOAT8_E4M3FNUZ = 15,
+  OC_FLOAT8_E5M2 = 16,
+  OC_FLOAT8_E5M2FNUZ = 17,
+  OC_FLOAT8_E8M0FNU = 18,
+  OC_FLOAT6_E2M3FN = 19,
+  OC_FLOAT6_E3M2FN = 20,
+  OC_FLOAT4_E2M1FN = 21,
+  OC_INT4 = 22,
+  OC_UINT4 = 23,
+  OC_INT2 = 24,
+  OC_UINT2 = 25
+};
+
+#define OC_ALL_SMALL_TYPES (OC_BIT(OC_UINT2 + 1) - OC_BIT(OC_FLOAT8_E4M3FN))
+
+typedef struct oc_small_types_extension {
+  uint32_t struct_size;
+  uint32_t dtypes; /* OC_BIT of each of these that is taken. */
+} oc_small_types_extension;
+
 /* ---- Entry point ---------------------------------------------------------------------------- */
 
 #if defined(_WIN32)

@@ -57,7 +57,7 @@ def use_device(name: str) -> opconform.Device:
     jax.config.update("jax_default_device", device)
     jax.config.update("jax_enable_x64", True)
     description = f"{device.platform}:{number} ({device.device_kind}), jit"
-    return opconform.Device(description, jax.__version__)
+    return opconform.Device(description, jax.__version__, small_types=())
 
 
 def _devices_of(platform: str, name: str) -> list[Any]:

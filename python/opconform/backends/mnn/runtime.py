@@ -45,7 +45,8 @@ class Runtime:
         return MNN.nn.create_runtime_manager((self._config,))
 
     def describe(self) -> opconform.Device:
-        return opconform.Device(f"{self._name}, adds with {_digits_of_a_sum()} bits", MNN.version())
+        description = f"{self._name}, adds with {_digits_of_a_sum()} bits"
+        return opconform.Device(description, MNN.version(), small_types=())
 
 
 def _digits_of_a_sum() -> int:

@@ -34,7 +34,7 @@ class Compiler:
 
     def description(self) -> opconform.Device:
         device = f"{self._device} ({self._hardware}), inference precision {self._precision}"
-        return opconform.Device(device, ov.get_version().partition("-")[0])
+        return opconform.Device(device, ov.get_version().partition("-")[0], small_types=())
 
     def compile(self, model: bytes) -> Callable[[dict[str, Array]], list[Array]]:
         try:

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 import opconform
-from opconform._arrays import Array
+from opconform._arrays import FLOAT8_TYPES, Array
 from opconform._failures import BadPlugin, NotMapped
 from opconform.backends.torch.compiler import Compiler
 
@@ -68,7 +68,7 @@ def use_device(name: str, threads: int, *, compiles: bool, allows_tf32: bool) ->
     if _device.type == "cuda":
         words.append("tf32 on" if allows_tf32 else "tf32 off")
     accuracy = {"float32": opconform.Accuracy(compute="tf32")} if allows_tf32 else {}
-    return opconform.Device(", ".join(words), torch.__version__, accuracy)
+    return opconform.Device(", ".join(words), torch.__version__, accuracy, FLOAT8_TYPES)
 
 
 def set_tf32(is_allowed: bool) -> None:
@@ -89,6 +89,9 @@ def to_tensor(array: Array) -> Tensor:
     """On the CPU it shares the array's memory, with its guard bands and its strides."""
     if array.dtype.name == "bfloat16":
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16).to(_device)
+    if array.dtype.name in FLOAT8_TYPES:
+        codes = torch.from_numpy(array.view(np.uint8))
+        return codes.view(getattr(torch, array.dtype.name)).to(_device)
     return torch.from_numpy(array).to(_device)
 
 

@@ -178,5 +178,9 @@ def is_inf(x: Tensor, *, detect_negative: int, detect_positive: int) -> Tensor:
 
 
 @maps("Cast")
-def cast(x: Tensor, *, to: torch.dtype) -> Tensor:
+def cast(x: Tensor, *, to: torch.dtype, saturate: int, round_mode: str) -> Tensor:
+    if to.is_floating_point and to.itemsize == 1:
+        # PyTorch has no argument for it, and saturates into just this one.
+        require(saturate == (to == torch.float8_e4m3fn), f"saturate={saturate} with this type")
+        require(to != torch.float8_e8m0fnu or round_mode == "nearest", f"round_mode {round_mode}")
     return x.to(to)

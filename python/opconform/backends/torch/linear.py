@@ -30,6 +30,28 @@ def gemm(
     return torch.addmm(c, a, b, beta=beta, alpha=alpha)
 
 
+@maps("torch.scaled_mm")
+def scaled_mm(
+    a: Tensor,
+    b: Tensor,
+    scale_a: Tensor,
+    scale_b: Tensor,
+    bias: Tensor | None,
+    *,
+    scale_recipe_a: str,
+    scale_recipe_b: str,
+    output_dtype: torch.dtype,
+) -> Tensor:
+    recipes = (scale_recipe_a, scale_recipe_b)
+    require(set(recipes) <= {"TensorWise", "RowWise"}, "block scales, whose order is the device's")
+    left, right = (getattr(functional.ScalingType, name) for name in recipes)
+    # Matrix units take the first factor by rows, and the second by columns.
+    a, b = a.contiguous(), b.T.contiguous().T
+    return functional.scaled_mm(
+        a, b, scale_a, left, scale_b, right, bias=bias, output_dtype=output_dtype
+    )
+
+
 @maps("Conv")
 def conv(
     x: Tensor,

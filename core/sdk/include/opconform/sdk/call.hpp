@@ -28,9 +28,11 @@ constexpr bool has_code(uint32_t mask, int32_t code) {
   return code >= 0 && code < 32 && (mask & OC_BIT(code)) != 0;
 }
 
+/// Without the small types, which a backend asks for in `small_types`.
 inline constexpr uint32_t all_dtypes = (OC_BIT(OC_BOOL) << 1U) - OC_BIT(OC_FLOAT32);
 inline constexpr uint32_t all_layouts = (OC_BIT(OC_C4NHW4) << 1U) - OC_BIT(OC_NCHW);
 
+/// Of 16 bits or more.
 inline bool is_floating(oc_dtype dtype) {
   return dtype == OC_FLOAT32 || dtype == OC_FLOAT16 || dtype == OC_BFLOAT16 || dtype == OC_FLOAT64;
 }
@@ -38,7 +40,7 @@ inline bool is_floating(oc_dtype dtype) {
 /// bool counts as unsigned.
 inline bool is_unsigned(oc_dtype dtype) {
   return dtype == OC_UINT8 || dtype == OC_UINT16 || dtype == OC_UINT32 || dtype == OC_UINT64 ||
-         dtype == OC_BOOL;
+         dtype == OC_BOOL || dtype == OC_UINT4 || dtype == OC_UINT2;
 }
 
 inline int64_t size_of(oc_dtype dtype) {
@@ -48,6 +50,16 @@ inline int64_t size_of(oc_dtype dtype) {
     return 2;
   if (dtype == OC_INT8 || dtype == OC_UINT8 || dtype == OC_BOOL) return 1;
   decline_code("dtype", dtype);
+}
+
+inline bool is_small(oc_dtype dtype) { return has_code(OC_ALL_SMALL_TYPES, dtype); }
+inline bool is_small_float(oc_dtype dtype) { return is_small(dtype) && dtype < OC_INT4; }
+
+inline int64_t bits_of(oc_dtype dtype) {
+  if (dtype == OC_INT2 || dtype == OC_UINT2) return 2;
+  if (dtype == OC_INT4 || dtype == OC_UINT4 || dtype == OC_FLOAT4_E2M1FN) return 4;
+  if (dtype == OC_FLOAT6_E2M3FN || dtype == OC_FLOAT6_E3M2FN) return 6;
+  return is_small(dtype) ? 8 : 8 * size_of(dtype);
 }
 
 /// An operand. One that was left out is false, and must not be asked anything else.

@@ -29,6 +29,7 @@ namespace detail {
 struct Instance {
   std::unique_ptr<Backend> backend;
   std::string device;
+  oc_small_types_extension small_types{sizeof(oc_small_types_extension), 0};
 };
 
 inline Backend& backend_of(void* instance) { return *static_cast<Instance*>(instance)->backend; }
@@ -49,35 +50,36 @@ oc_status guarded(oc_message* message, const Body& body) noexcept {
   }
 }
 
-inline void require_known_dtype(oc_dtype dtype) {
-  if (!has_code(all_dtypes, dtype)) decline_code("dtype", dtype);
+inline void require_known_dtype(uint32_t known, oc_dtype dtype) {
+  if (!has_code(known, dtype)) decline_code("dtype", dtype);
 }
 
-inline void require_known(const oc_tensor* tensor) {
+inline void require_known(uint32_t dtypes, const oc_tensor* tensor) {
   // An output that is still to be inferred has no codes.
   if (tensor == nullptr || tensor->rank < 0) return;
-  require_known_dtype(tensor->dtype);
+  require_known_dtype(dtypes, tensor->dtype);
   if (!has_code(all_layouts, tensor->layout)) decline_code("layout", tensor->layout);
 }
 
-inline void require_known(const oc_attribute* attribute) {
+inline void require_known(uint32_t dtypes, const oc_attribute* attribute) {
   if (attribute->kind == OC_ATTRIBUTE_DTYPE) {
-    require_known_dtype(*static_cast<const oc_dtype*>(attribute->value));
+    require_known_dtype(dtypes, *static_cast<const oc_dtype*>(attribute->value));
   } else if (attribute->kind == OC_ATTRIBUTE_TENSOR) {
-    require_known(static_cast<const oc_tensor*>(attribute->value));
+    require_known(dtypes, static_cast<const oc_tensor*>(attribute->value));
   } else if (attribute->kind < OC_ATTRIBUTE_INT || attribute->kind > OC_ATTRIBUTE_TENSOR) {
     decline_code("attribute kind", attribute->kind);
   }
 }
 
 /// Every call passes through here, so a backend meets only the codes that it was compiled with.
-inline CallView known_call(const oc_call& call) {
+inline CallView known_call(void* self, const oc_call& call) {
+  const uint32_t dtypes = all_dtypes | static_cast<Instance*>(self)->small_types.dtypes;
   if (call.direction != OC_FORWARD && call.direction != OC_BACKWARD) {
     decline_code("direction", call.direction);
   }
-  for (uint32_t i = 0; i < call.input_count; ++i) require_known(call.inputs[i]);
-  for (uint32_t i = 0; i < call.output_count; ++i) require_known(call.outputs[i]);
-  for (uint32_t i = 0; i < call.attribute_count; ++i) require_known(call.attributes[i]);
+  for (uint32_t i = 0; i < call.input_count; ++i) require_known(dtypes, call.inputs[i]);
+  for (uint32_t i = 0; i < call.output_count; ++i) require_known(dtypes, call.outputs[i]);
+  for (uint32_t i = 0; i < call.attribute_count; ++i) require_known(dtypes, call.attributes[i]);
   return CallView(call);
 }
 
@@ -108,7 +110,7 @@ inline void report_outputs(const oc_shape_sink& sink, const oc_call& call,
 inline oc_status infer(void* self, const oc_call* call, const oc_shape_sink* sink,
                        oc_message* message) {
   return guarded(message, [&] {
-    const auto types = backend_of(self).infer(known_call(*call));
+    const auto types = backend_of(self).infer(known_call(self, *call));
     if (!types) throw Unsupported("no shape inference for this call");
     report_outputs(*sink, *call, *types);
   });
@@ -143,15 +145,15 @@ inline int32_t may_share(void* /*self*/, void* kernel, const oc_call* call, uint
   return static_cast<Kernel*>(kernel)->may_share(CallView(*call), output, input) ? 1 : 0;
 }
 
-inline oc_status reshape(void* /*self*/, void* kernel, const oc_call* call, oc_message* message) {
-  return guarded(message, [&] { static_cast<Kernel*>(kernel)->reshape(known_call(*call)); });
+inline oc_status reshape(void* self, void* kernel, const oc_call* call, oc_message* message) {
+  return guarded(message, [&] { static_cast<Kernel*>(kernel)->reshape(known_call(self, *call)); });
 }
 
 inline oc_status prepare_graph(void* self, const oc_graph* graph, void** kernel,
                                oc_message* message) {
   return guarded(message, [&] {
-    known_call(*graph->call);
-    for (uint32_t i = 0; i < graph->node_count; ++i) known_call(*graph->nodes[i]->call);
+    known_call(self, *graph->call);
+    for (uint32_t i = 0; i < graph->node_count; ++i) known_call(self, *graph->nodes[i]->call);
     *kernel = backend_of(self).prepare_graph(*graph).release();
   });
 }
@@ -186,6 +188,8 @@ inline const void* get_extension(void* self, const char* name) noexcept {
   static constexpr oc_data_shape_extension data_shape{sizeof(oc_data_shape_extension), 0,
                                                       run_and_find_shapes};
   const std::string_view id = name;
+  const oc_small_types_extension& small = static_cast<Instance*>(self)->small_types;
+  if (id == OC_SMALL_TYPES_EXTENSION && small.dtypes != 0) return &small;
   if (id == OC_DATA_SHAPE_EXTENSION && backend_of(self).finds_shapes()) return &data_shape;
   if (id == OC_GRAPH_EXTENSION && backend_of(self).fuses()) return &graph;
   if (id == OC_MEMORY_EXTENSION && backend_of(self).memory() != nullptr) return &memory_extension;
@@ -203,12 +207,14 @@ oc_status open(const oc_config* config, void** self, oc_message* message) {
     auto instance = std::make_unique<Instance>();
     instance->backend = std::make_unique<BackendType>(Config(*config));
     instance->device = instance->backend->device();
+    instance->small_types.dtypes = instance->backend->small_types();
     *self = instance.release();
   });
 }
 
 inline oc_status prepare(void* self, const oc_call* call, void** kernel, oc_message* message) {
-  return guarded(message, [&] { *kernel = backend_of(self).prepare(known_call(*call)).release(); });
+  return guarded(message,
+                 [&] { *kernel = backend_of(self).prepare(known_call(self, *call)).release(); });
 }
 
 inline oc_status run(void* /*self*/, void* kernel, const oc_call* call, oc_message* message) {
