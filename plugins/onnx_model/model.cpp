@@ -266,10 +266,11 @@ std::string tensor_name(int32_t id) { return "t" + std::to_string(id); }
 std::string Model::bytes(int in_opset) const {
   // The graph comes before the opsets: OpenVINO takes a file for another format if a field repeats
   // among its first three.
-  Proto proto = Proto()
-                    .integer(field::ir_version, ir_version_of(in_opset))
-                    .bytes(field::graph, graph)
-                    .message(field::opset_import, Proto().integer(field::opset_version, in_opset));
+  Proto proto =
+      Proto()
+          .integer(field::ir_version, std::max(ir_version_of(in_opset), needed_ir_version))
+          .bytes(field::graph, graph)
+          .message(field::opset_import, Proto().integer(field::opset_version, in_opset));
   // Only where a node names it, since a stack may refuse a domain that it does not know.
   if (graph.find(runtime_domain_field().text()) != std::string::npos) {
     proto.message(
@@ -291,6 +292,7 @@ Model model_of(const oc_graph& graph, const Style& style) {
     const sdk::CallView call(*node->call);
     decline_unless_in_onnx(call);
     model.needed_opset = std::max({model.needed_opset, first_opset(call), needed_opset(call)});
+    model.needed_ir_version = std::max(model.needed_ir_version, needed_ir_version(*node->call));
   }
   model.opset = std::max(style.opset, model.needed_opset);
   std::set<int32_t> read_ids;

@@ -27,6 +27,8 @@ struct Model {
   std::string graph;
   /// The first opset that takes all of its calls.
   int needed_opset = oldest_opset;
+  /// Of the file format, where a dtype asks for more than the opset does.
+  int needed_ir_version = 0;
   /// The one that its nodes are spelt for.
   int opset = newest_opset;
   /// Positions in the call: of the inputs that are not initialisers, and of the wanted outputs.

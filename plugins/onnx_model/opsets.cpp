@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
+#include <utility>
 
 namespace opconform::onnx_model {
 namespace {
@@ -306,6 +308,24 @@ int ir_version_of(int opset) {
   constexpr std::array first_opsets_from_7{12, 15, 19, 21};
   return 6 + static_cast<int>(std::ranges::count_if(first_opsets_from_7,
                                                     [&](int first) { return opset >= first; }));
+}
+
+int needed_ir_version(const oc_call& call) {
+  constexpr std::array<std::pair<oc_dtype, int>, 6> late_dtypes{{{OC_FLOAT4_E2M1FN, 11},
+                                                                 {OC_FLOAT8_E8M0FNU, 12},
+                                                                 {OC_INT2, 13},
+                                                                 {OC_UINT2, 13},
+                                                                 {OC_FLOAT6_E2M3FN, 14},
+                                                                 {OC_FLOAT6_E3M2FN, 14}}};
+  int needed = 0;
+  for (const auto& operands :
+       {std::span(call.inputs, call.input_count), std::span(call.outputs, call.output_count)}) {
+    for (const oc_tensor* operand : operands) {
+      for (const auto& [dtype, version] : late_dtypes)
+        if (operand != nullptr && operand->dtype == dtype) needed = std::max(needed, version);
+    }
+  }
+  return needed;
 }
 
 }  // namespace opconform::onnx_model

@@ -34,7 +34,11 @@ struct OlderForm {
 /// `opset` is at least `first_opset(call)`.
 OlderForm form_in(int opset, const sdk::CallView& call);
 
-/// The version of the file format that came with the opset, or the last one that a model needs.
+/// The version of the file format that came with the opset, but at most 10: later ones add only
+/// dtypes, and a stack refuses a file whose version it does not know.
 int ir_version_of(int opset);
+
+/// The version past 10 that one of the call's dtypes came with, or else 0.
+int needed_ir_version(const oc_call& call);
 
 }  // namespace opconform::onnx_model

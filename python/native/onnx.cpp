@@ -18,7 +18,8 @@ py::object build_model(const Whole& whole, const std::vector<uint32_t>& initiali
   py::dict names;
   for (const uint32_t position : model.fed_inputs)
     names[py::int_(position)] = onnx_model::tensor_name(position);
-  return py::make_tuple(py::bytes(model.graph), model.needed_opset, names, model.initialisers);
+  return py::make_tuple(py::bytes(model.graph), model.needed_opset, model.needed_ir_version, names,
+                        model.initialisers);
 } catch (const sdk::Unsupported& declined) {
   return py::str(declined.what());
 }
@@ -35,8 +36,9 @@ py::object builder_of(const Whole& whole) {
 py::object model_builder(const oc_call& call) { return builder_of(call); }
 py::object model_builder(const oc_graph& graph) { return builder_of(graph); }
 
-py::bytes serialise_model(const py::bytes& graph, const py::list& initialisers, int opset) {
-  onnx_model::Model model{.graph = graph};
+py::bytes serialise_model(const py::bytes& graph, const py::list& initialisers, int opset,
+                          int needed_ir_version) {
+  onnx_model::Model model{.graph = graph, .needed_ir_version = needed_ir_version};
   for (const py::handle initialiser : initialisers) {
     const auto [position, dtype, shape, bytes] =
         initialiser.cast<std::tuple<uint32_t, std::string, Shape, std::string>>();

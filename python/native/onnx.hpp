@@ -11,6 +11,6 @@ pybind11::object model_builder(const oc_call& call);
 pybind11::object model_builder(const oc_graph& graph);
 
 pybind11::bytes serialise_model(const pybind11::bytes& graph, const pybind11::list& initialisers,
-                                int opset);
+                                int opset, int needed_ir_version);
 
 }  // namespace opconform::python

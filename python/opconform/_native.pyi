@@ -12,10 +12,11 @@ RawCall: TypeAlias = tuple[
 # name, whether it is optional, whether it is variadic
 RawOperand: TypeAlias = tuple[str, bool, bool]
 # From the inputs that are to be initialisers and the opset: the GraphProto, the first opset that
-# takes it, the names of the inputs that are fed and the initialisers that have not become
-# attributes, or else why ONNX has no such model. Valid during `prepare` only.
+# takes it, the IR version that its dtypes need, the names of the inputs that are fed and the
+# initialisers that have not become attributes, or else why ONNX has no such model. Valid during
+# `prepare` only.
 ModelBuilder: TypeAlias = Callable[
-    [list[int], int], tuple[bytes, int, dict[int, str], list[int]] | str
+    [list[int], int], tuple[bytes, int, int, dict[int, str], list[int]] | str
 ]
 
 PROTOCOL: int
@@ -32,6 +33,10 @@ def serve(
 ) -> None: ...
 def signatures() -> dict[str, tuple[list[RawOperand], list[RawOperand], list[str]]]: ...
 def serialise_model(
-    graph: bytes, initialisers: list[tuple[int, str, tuple[int, ...], bytes]], opset: int, /
+    graph: bytes,
+    initialisers: list[tuple[int, str, tuple[int, ...], bytes]],
+    opset: int,
+    needed_ir_version: int,
+    /,
 ) -> bytes: ...
 def read_dlpack(capsule: object, /) -> tuple[int, int, list[int], bytes]: ...

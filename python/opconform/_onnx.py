@@ -43,7 +43,7 @@ class OnnxKernel:
         built = build_model(self._constants, backend.opset)
         if isinstance(built, str):
             raise NotMapped(built)
-        self._graph, needed_opset, self._names, self._constants = built
+        self._graph, needed_opset, self._ir_version, self._names, self._constants = built
         if needed_opset > backend.opset:
             raise NotMapped(f"it needs opset {needed_opset}, and the backend has {backend.opset}")
         self._compiled: tuple[object, Callable[[dict[str, Array]], Any]] | None = None
@@ -63,7 +63,9 @@ class OnnxKernel:
             if position in self._constants
         ]
         if self._compiled is None or self._compiled[0] != weights:
-            model = _native.serialise_model(self._graph, weights, self._backend.opset)
+            model = _native.serialise_model(
+                self._graph, weights, self._backend.opset, self._ir_version
+            )
             self._compiled = weights, self._compile(model)
         returned = self._compiled[1]({name: arrays[i] for i, name in self._names.items()})
         count = sum(kind is not None for kind in self._outputs)
