@@ -132,6 +132,16 @@ void add_operands(Proto& node, int field, std::span<const int32_t> ids) {
 }
 
 // The catalogue has a few ops, and a few forms of ONNX's own, that ONNX lacks.
+// Here the ops that move data take every small type. In ONNX they lack a few.
+bool moves_type_that_onnx_does_not(const sdk::CallView& call) {
+  if (call.op() == "Cast" || call.op().ends_with("uantizeLinear")) return false;
+  const sdk::TensorView moved = call.op() == "ConstantOfShape" ? call.output(0) : call.input(0);
+  if (!moved) return false;
+  const oc_dtype dtype = moved.dtype();
+  return dtype == OC_FLOAT6_E2M3FN || dtype == OC_FLOAT6_E3M2FN ||
+         (call.op() == "TensorScatter" && (dtype == OC_INT2 || dtype == OC_UINT2));
+}
+
 void decline_unless_in_onnx(const sdk::CallView& call) {
   static const std::set<std::string_view> ours{"ConvertLayout", "MatrixBandPart", "Relu6",
                                                "SequenceConv", "TopKTopP"};
@@ -146,6 +156,8 @@ void decline_unless_in_onnx(const sdk::CallView& call) {
   if (call.op().ends_with("uantizeLinear") && call.input(1) &&
       call.input(1).dtype() == OC_FLOAT8_E4M3FN)
     throw sdk::Unsupported("ONNX has no scales of float8_e4m3fn");
+  if (moves_type_that_onnx_does_not(call))
+    throw sdk::Unsupported("ONNX's " + std::string(call.op()) + " lacks this dtype");
   if (call.op() == "OneHot" && call.input(0).rank() == 0)
     throw sdk::Unsupported("ONNX's OneHot takes no scalar index");
 }

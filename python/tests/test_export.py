@@ -72,12 +72,12 @@ def test_a_case_that_onnx_cannot_express_is_an_error_and_the_rest_is_written() -
 
 
 def test_a_small_type_gets_a_file_version_that_has_it() -> None:
-    command("export-onnx", str(opconform.suite() / "low_bit/movement.json"), "--out", "tests")
+    cases = opconform.suite() / "low_bit/movement.json"
+    assert "Pad lacks this dtype" in command("export-onnx", str(cases), "--out", "tests").stderr
     versions: dict[int, int] = {}
     for path in Path("tests").glob("*/model.onnx"):
         model = onnx.load(path)
-        if model.ir_version <= onnx.IR_VERSION:
-            onnx.checker.check_model(model, full_check=True)
+        onnx.checker.check_model(model, full_check=True)
         versions[model.graph.output[0].type.tensor_type.elem_type] = model.ir_version
     assert versions[onnx.TensorProto.FLOAT8E4M3FN] == 10
     assert versions[onnx.TensorProto.FLOAT4E2M1] == 11
