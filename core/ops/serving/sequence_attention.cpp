@@ -90,7 +90,8 @@ Op sequence_attention_op(int64_t rank, std::vector<Input> inputs) {
       .conventions =
           "A query sees the last local_window_size tokens, itself among them, or all if that is "
           "-1. "
-          "head_sink adds its exponential to the softmax's total. A scale of 0 is 1 / √head size. ",
+          "head_sink adds its exponential to the softmax's total. A scale of 0 is 1 / √head size, "
+          "rounded to float32 as a given one is. ",
       .allowance = "That of Attention. The caches are copied.",
       .leniencies = {Leniency::softcap_tanh},
       .inputs = std::move(inputs),

@@ -16,7 +16,8 @@ Tensor by_head(const Tensor& tokens, int64_t heads) {
 
 Expr capped_scores(const CallView& call, const Tensor& products, int64_t size) {
   const double given = call.real("scale");
-  const Expr scaled = products * (given != 0 ? given : 1 / std::sqrt(static_cast<double>(size)));
+  const auto usual = static_cast<float>(1 / std::sqrt(static_cast<double>(size)));
+  const Expr scaled = products * (given != 0 ? given : usual);
   const double cap = call.real("softcap");
   return cap > 0 ? tanh(scaled / cap) * cap : scaled;
 }
