@@ -52,6 +52,28 @@ def scaled_mm(
     )
 
 
+def _with_aligned_rows(x: Tensor) -> Tensor:
+    """The same values, in rows that start a multiple of 16 bytes apart."""
+    length = x.shape[-1]
+    return functional.pad(x, (0, -length % (16 // x.element_size())))[..., :length]
+
+
+@maps("GroupedMatMul")
+def grouped_matmul(
+    x: Tensor, weights: Tensor, groups: Tensor, bias: Tensor | None, *, transB: int
+) -> Tensor:
+    require(bias is None, "GroupedMatMul with a bias")
+    # PyTorch takes each group's rows together, and at least one row after the last group's.
+    order = groups.flatten().argsort(stable=True)
+    ends = groups.flatten().bincount(minlength=len(weights)).cumsum(0).int()
+    rows = functional.pad(x.repeat_interleave(groups.shape[1], 0)[order], (0, 0, 0, 1))
+    rows, weights = _with_aligned_rows(rows), _with_aligned_rows(weights)
+    y = functional.grouped_mm(rows, weights.mT if transB else weights, offs=ends)
+    if y.requires_grad:
+        y.register_hook(_with_aligned_rows)
+    return y[order.argsort()].unflatten(0, groups.shape)
+
+
 @maps("Conv")
 def conv(
     x: Tensor,
