@@ -131,7 +131,6 @@ void add_operands(Proto& node, int field, std::span<const int32_t> ids) {
   for (const int32_t id : ids) node.bytes(field, id < 0 ? "" : tensor_name(id));
 }
 
-// The catalogue has a few ops, and a few forms of ONNX's own, that ONNX lacks.
 // Here the ops that move data take every small type. In ONNX they lack a few.
 bool moves_type_that_onnx_does_not(const sdk::CallView& call) {
   if (call.op() == "Cast" || call.op().ends_with("uantizeLinear")) return false;
@@ -142,6 +141,7 @@ bool moves_type_that_onnx_does_not(const sdk::CallView& call) {
          (call.op() == "TensorScatter" && (dtype == OC_INT2 || dtype == OC_UINT2));
 }
 
+// The catalogue has a few ops, and a few forms of ONNX's own, that ONNX lacks.
 void decline_unless_in_onnx(const sdk::CallView& call) {
   static const std::set<std::string_view> ours{"ConvertLayout", "MatrixBandPart", "Relu6",
                                                "SequenceConv", "TopKTopP"};
@@ -160,37 +160,6 @@ void decline_unless_in_onnx(const sdk::CallView& call) {
     throw sdk::Unsupported("ONNX's " + std::string(call.op()) + " lacks this dtype");
   if (call.op() == "OneHot" && call.input(0).rank() == 0)
     throw sdk::Unsupported("ONNX's OneHot takes no scalar index");
-}
-
-bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
-
-// The ops and forms that came after opset 21.
-int needed_opset(const sdk::CallView& call) {
-  const std::string_view op = call.op();
-  if (call.has("left_window_size") || call.has("right_window_size")) return 25;
-  if (op == "Log1p" || op == "Expm1" || op == "LogCumSumExp" || op == "HammingWindow") return 29;
-  if (op == "MeanVarianceNormalization" && call.real("epsilon") != 1e-9F) return 29;
-  if (op == "BitShift" && !sdk::is_unsigned(call.input(0).dtype())) return 28;
-  if (op == "Einsum" && call.input(0).dtype() == OC_BFLOAT16) return 28;
-  if (op == "Einsum" && std::ranges::any_of(call.text("equation"), is_capital)) return 28;
-  if (op == "Range" && call.has("stash_type")) return 27;
-  if (op == "BitCast" || op == "CumProd") return 26;
-  if (op == "TensorScatter") return 24;
-  if (op == "CausalConvWithState") return call.integer("dilation") == 1 ? 27 : 29;
-  if (op == "LinearAttention") return call.integer("v_num_heads") == 0 && !call.output(2) ? 27 : 29;
-  if (op == "SwiGLU") return 28;
-  if (op == "GeGLU" || op == "GroupedMatMul") return 29;
-  if (op == "Pack" || op == "Unpack" || op == "DequantizePacked") return 29;
-  if (op == "Mod" && call.revision() > 1) return 28;
-  if (op == "SpaceToDepth" && call.has("mode")) return 28;
-  if (op == "Gemm" && call.input(0).rank() != 2) return 29;
-  if (op.starts_with("Scatter") && call.text("reduction") == "mean") return 29;
-  if ((op == "GatherND" || op == "ScatterND") && call.input(1).dtype() == OC_INT32) return 29;
-  if (op == "Swish" || (op == "Attention" && call.input(6))) return 24;
-  if (op == "Cast" && call.text("round_mode") != "up") return 24;
-  if (op == "Attention" || op == "RMSNormalization" || op == "RotaryEmbedding") return 23;
-  if (call.has("precision") || (op == "DequantizeLinear" && call.has("output_dtype"))) return 23;
-  return 0;
 }
 
 // The id of an empty float32 initialiser, which no tensor of a graph has.
@@ -303,7 +272,7 @@ Model model_of(const oc_graph& graph, const Style& style) {
   for (const oc_graph_node* node : nodes) {
     const sdk::CallView call(*node->call);
     decline_unless_in_onnx(call);
-    model.needed_opset = std::max({model.needed_opset, first_opset(call), needed_opset(call)});
+    model.needed_opset = std::max(model.needed_opset, first_opset(call));
     model.needed_ir_version = std::max(model.needed_ir_version, needed_ir_version(*node->call));
   }
   model.opset = std::max(style.opset, model.needed_opset);

@@ -263,6 +263,37 @@ constexpr auto new_forms = std::to_array<NewForm>({
     {23, "QuantizeLinear", differs_in_dtype<1>},
 });
 
+bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
+
+// The ops and forms that came after opset 21.
+int late_opset(const sdk::CallView& call) {
+  const std::string_view op = call.op();
+  if (call.has("left_window_size") || call.has("right_window_size")) return 25;
+  if (op == "Log1p" || op == "Expm1" || op == "LogCumSumExp" || op == "HammingWindow") return 29;
+  if (op == "MeanVarianceNormalization" && call.real("epsilon") != 1e-9F) return 29;
+  if (op == "BitShift" && !sdk::is_unsigned(call.input(0).dtype())) return 28;
+  if (op == "Einsum" && call.input(0).dtype() == OC_BFLOAT16) return 28;
+  if (op == "Einsum" && std::ranges::any_of(call.text("equation"), is_capital)) return 28;
+  if (op == "Range" && call.has("stash_type")) return 27;
+  if (op == "BitCast" || op == "CumProd") return 26;
+  if (op == "TensorScatter") return 24;
+  if (op == "CausalConvWithState") return call.integer("dilation") == 1 ? 27 : 29;
+  if (op == "LinearAttention") return call.integer("v_num_heads") == 0 && !call.output(2) ? 27 : 29;
+  if (op == "SwiGLU") return 28;
+  if (op == "GeGLU" || op == "GroupedMatMul") return 29;
+  if (op == "Pack" || op == "Unpack" || op == "DequantizePacked") return 29;
+  if (op == "Mod" && call.revision() > 1) return 28;
+  if (op == "SpaceToDepth" && call.has("mode")) return 28;
+  if (op == "Gemm" && call.input(0).rank() != 2) return 29;
+  if (op.starts_with("Scatter") && call.text("reduction") == "mean") return 29;
+  if ((op == "GatherND" || op == "ScatterND") && call.input(1).dtype() == OC_INT32) return 29;
+  if (op == "Swish" || (op == "Attention" && call.input(6))) return 24;
+  if (op == "Cast" && call.text("round_mode") != "up") return 24;
+  if (op == "Attention" || op == "RMSNormalization" || op == "RotaryEmbedding") return 23;
+  if (call.has("precision") || (op == "DequantizeLinear" && call.has("output_dtype"))) return 23;
+  return 0;
+}
+
 }  // namespace
 
 int first_opset(const CallView& call) {
@@ -283,7 +314,7 @@ int first_opset(const CallView& call) {
     raise_to(row.opset, lists(row.ops, call) && call.input(1) && !call.input(1).has_values());
   for (const NewForm& row : new_forms)
     raise_to(row.opset, lists(row.ops, call) && row.applies(call));
-  return opset;
+  return std::max(opset, late_opset(call));
 }
 
 OlderForm form_in(int opset, const CallView& call) {
