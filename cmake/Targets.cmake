@@ -1,11 +1,15 @@
 # The kinds of target that the folders declare.
 
-# opconform_library(NAME SOURCES ... [USES ...] [PRIVATE ...]) makes the module opconform_NAME.
+# opconform_library(NAME SOURCES ... [USES ...] [PRIVATE ...] [COLD]) makes the module
+# opconform_NAME. COLD is for code that takes little of a run's time, where build time matters more.
 function(opconform_library name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;USES;PRIVATE" ${ARGN})
+  cmake_parse_arguments(ARG "COLD" "" "SOURCES;USES;PRIVATE" ${ARGN})
   add_library(opconform_${name} STATIC ${ARG_SOURCES})
   target_include_directories(opconform_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
   target_link_libraries(opconform_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATE})
+  if(ARG_COLD AND NOT OPCONFORM_SANITIZE)
+    target_compile_options(opconform_${name} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+  endif()
 endfunction()
 
 # opconform_plugin(NAME SOURCES ... [USES ...] [DIRECTORY DIR]) makes opconform_plugin_NAME, which

@@ -1,4 +1,4 @@
-opconform_library(audit
+opconform_library(audit COLD
   SOURCES audit.cpp audited_call.cpp device_audit.cpp fault_profiles.cpp fixed_rules.cpp
           sensitivity.cpp
   USES opconform_faults opconform_probe)

@@ -11,6 +11,7 @@
 #include "core/runner/deadlines.hpp"
 #include "core/runner/examine.hpp"
 #include "core/runner/host_limits.hpp"
+#include "core/runner/step_views.hpp"
 
 namespace opconform::audit {
 namespace {
@@ -33,16 +34,20 @@ class Auditor {
     const CaseOutline outline = planned.outline();
     if (outline.is_graph || outline.ops.empty() || !by_op_.contains(outline.ops.front())) return;
     const auto audit_trial = [&](Trial& trial) {
+      if (!trial.has_values()) return;
       const std::vector<AuditedCall> calls = calls_of(trial, settings_.leniencies);
       count_false_alarms(examine_on(honest_[job], trial), calls);
       for (const AuditedCall& call : calls) measure_sensitivity(trial, call);
       for (const size_t index : by_op_.at(outline.ops.front())) {
-        for (const AuditedCall& call : calls) try_fault(audit_.outcomes[index], trial, call);
+        FaultOutcome& outcome = audit_.outcomes[index];
+        if (outcome.fault.in_addresses) try_in_form(outcome, trial);
+        for (const AuditedCall& call : calls) try_fault(outcome, trial, call);
       }
     };
-    make_trials(
-        planned, settings_.precisions, settings_.seed,
-        {audit_trial, [&](auto /*precision*/, const CaseError& error) { note_gap(error); }});
+    make_trials(planned, settings_.precisions, settings_.seed,
+                {.valid = audit_trial,
+                 .invalid = [&](auto /*precision*/, const CaseError& error) { note_gap(error); },
+                 .kinds = {.bad_calls = true}});
   }
 
   Audit finish() && {
@@ -94,7 +99,7 @@ class Auditor {
 
   void try_fault(FaultOutcome& outcome, Trial& trial, const AuditedCall& call) {
     const faults::InjectedFault& fault = outcome.fault;
-    if (!fault.concerns(call.op(), call.is_backward())) return;
+    if (fault.in_addresses || !fault.concerns(call.op(), call.is_backward())) return;
     std::unique_lock lock(mutex_);
     const bool is_caught = outcome.is_caught();
     if (is_caught && outcome.rules_catching.all()) return;
@@ -119,6 +124,31 @@ class Auditor {
     lock.lock();
     if (!outcome.is_caught()) outcome.finding = std::move(finding);
     outcome.effect = std::max(outcome.effect, effect);
+    outcome.rules_catching |= catching;
+  }
+
+  // The case is run as `--view` would run it, in the form that can show the fault.
+  void try_in_form(FaultOutcome& outcome, const Trial& dense) {
+    const faults::InjectedFault& fault = outcome.fault;
+    const bool is_backward = fault.direction == faults::Direction::backward;
+    std::unique_lock lock(mutex_);
+    if (outcome.is_caught() || (is_backward && !dense.spec().has_gradients())) return;
+    lock.unlock();
+    Case spec = dense.spec();
+    spec.view_form = fault.in_addresses->form;
+    spec.name += fmt::format("/view={}", name_of(*spec.view_form));
+    Trial trial(spec, dense.instance().precision(), settings_.seed);
+    if (!shows_views(trial)) return;
+    Backend backend = backend_for(0, {{"fault", fault.id}});
+    Examined examined = examine_on(backend, trial);
+    if (examined.result.verdict != Verdict::fail) return;
+    const AuditedCall call(trial, is_backward, settings_.leniencies);
+    const RuleSet catching = call.rules_catching(results_in(examined, call));
+    examined.result.case_name = spec.name;
+    examined.result.precision = name_of(trial.instance().precision());
+    lock.lock();
+    outcome.finding = std::move(examined.result);
+    outcome.effect = Effect::wrong;
     outcome.rules_catching |= catching;
   }
 

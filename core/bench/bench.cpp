@@ -6,6 +6,7 @@
 #include "core/bench/statistics.hpp"
 #include "core/runner/host_limits.hpp"
 #include "core/runner/step.hpp"
+#include "core/runner/step_views.hpp"
 
 namespace opconform {
 namespace {
@@ -39,12 +40,12 @@ class Contestant : public Stepper {
 
   Operands forward(size_t node, const Operands& inputs) override {
     const std::optional<Call> call = call_of(node, inputs);
-    return add(forward_step(trial_.instance(), node, call ? &*call : nullptr, inputs));
+    return add(node, forward_step(trial_.instance(), node, call ? &*call : nullptr, inputs));
   }
 
   Operands backward(size_t node, const BackwardStep& operands) override {
     const std::optional<Call> call = call_of(node, operands.inputs);
-    return add(backward_step(trial_.instance(), node, call ? &*call : nullptr, operands));
+    return add(node, backward_step(trial_.instance(), node, call ? &*call : nullptr, operands));
   }
 
  private:
@@ -61,7 +62,8 @@ class Contestant : public Stepper {
     return trial_.oracle().call(node, inputs);
   }
 
-  Operands add(Step step) {
+  Operands add(size_t node, Step step) {
+    add_views(step, trial_.instance(), node, backend_.start().views);
     const wire::Reply reply = send(step, 1);
     const Workload work = workload_of(step.request);
     work_.flops += work.flops;

@@ -1,5 +1,6 @@
 opconform_library(cases
-  SOURCES case.cpp case_file.cpp covering.cpp region.cpp drawn_case.cpp field.cpp instance.cpp json.cpp json_parser.cpp
+  SOURCES case.cpp case_file.cpp covering.cpp region.cpp drawn_case.cpp field.cpp formula.cpp
+          instance.cpp json.cpp json_parser.cpp
           json_text.cpp labels.cpp names.cpp place.cpp plain_names.cpp read_case.cpp read_node.cpp read_tensor.cpp values.cpp
           sweep_inputs.cpp vary.cpp write_case.cpp
   USES opconform_ops

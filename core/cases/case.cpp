@@ -36,6 +36,20 @@ bool follows_precision(const Case& spec) {
 
 }  // namespace
 
+bool Values::is_drawn() const {
+  return patches.empty() && (is_automatic() || std::holds_alternative<source::Uniform>(source) ||
+                             std::holds_alternative<source::Normal>(source) ||
+                             std::holds_alternative<source::Integers>(source) ||
+                             std::holds_alternative<source::Choice>(source));
+}
+
+bool Case::has_views() const {
+  return view_form ||
+         std::ranges::any_of(inputs, [](const auto& input) { return input && input->view; }) ||
+         std::ranges::any_of(outputs,
+                             [](const auto& output) { return output.tensor.view.has_value(); });
+}
+
 const OutputSpec* Case::find_output(const Wire& wire) const {
   const auto found = std::find_if(outputs.begin(), outputs.end(),
                                   [&](const OutputSpec& output) { return output.wire == wire; });
@@ -64,8 +78,12 @@ std::vector<Precision> Case::run_precisions(const std::vector<Precision>& select
 }
 
 SumBound Case::sum_bound() const {
+  // Terms that are one element in memory round alike.
+  if (view_form == ViewForm::broadcast) return SumBound::worst;
   if (sums) return *sums;
   for (const auto& input : inputs) {
+    if (input && input->view && has_shared_elements(*input->view, input->shape.value()))
+      return SumBound::worst;
     const bool floating = input && (!input->dtype || is_floating(*input->dtype));
     if (floating && !has_spread(input->values)) return SumBound::worst;
   }
@@ -81,6 +99,18 @@ Case single_op_case(std::string name, NodeSpec node,
     node.node.inputs.push_back(inputs[i] ? std::optional(Wire{std::nullopt, i}) : std::nullopt);
   }
   return {.name = std::move(name), .nodes = {std::move(node)}, .inputs = std::move(inputs)};
+}
+
+TensorSpec& add_graph_output(Case& graph, const Wire& wire) {
+  NodeSpec& node = graph.nodes[*wire.node];
+  const size_t count = std::max(node.output_names.size(), wire.position + 1);
+  node.output_names.resize(count);
+  node.node.listed_outputs.resize(count);
+  node.node.listed_outputs[wire.position] = true;
+  std::string& name = node.output_names[wire.position];
+  if (name.empty())
+    name = "output " + std::to_string(wire.position) + " of node " + std::to_string(*wire.node);
+  return graph.outputs.emplace_back(OutputSpec{wire, {.name = name}}).tensor;
 }
 
 void add_output(Case& single_op, size_t position, TensorSpec tensor) {

@@ -13,6 +13,7 @@
 #include "core/ops/graph.hpp"
 #include "core/ops/quantised/gguf_blocks.hpp"
 #include "core/ops/tolerance.hpp"
+#include "core/tensor/view.hpp"
 
 namespace opconform {
 
@@ -81,6 +82,8 @@ struct Patch {
 struct Values {
   bool is_automatic() const { return std::holds_alternative<source::Automatic>(source); }
   bool is_sweep() const { return std::holds_alternative<source::Sweep>(source); }
+  /// Whether all its elements are drawn alike, so that any of them may stand for another.
+  bool is_drawn() const;
 
   Source source;
   Place place;
@@ -99,6 +102,7 @@ struct TensorSpec {
   Values values;
   std::optional<Values> gradient;
   Place place;
+  std::optional<View> view;
 };
 
 struct OutputSpec {
@@ -128,6 +132,7 @@ struct Case {
   }
   /// Whether some input has `grad`.
   bool has_gradients() const;
+  bool has_views() const;
   /// Those that it lists; or only fp32, if no tensor follows the precision.
   std::vector<Precision> run_precisions() const;
   /// Those of them that are selected. A case that follows no precision runs under any selection.
@@ -151,10 +156,16 @@ struct Case {
   std::string note;
   Place place;
   Place tolerance_place;
+  /// For every operand that can take it, and has no view of its own.
+  std::optional<ViewForm> view_form;
+  /// The call breaks a rule of its op, and a backend must not answer it.
+  bool must_be_refused = false;
 };
 
 /// A case of one op, wired to `inputs`. Outputs are added with `add_output`.
 Case single_op_case(std::string name, NodeSpec node, std::vector<std::optional<TensorSpec>> inputs);
+/// Lists an output of a graph, and names it if its node has not.
+TensorSpec& add_graph_output(Case& graph, const Wire& wire);
 void add_output(Case& single_op, size_t position, TensorSpec tensor);
 
 }  // namespace opconform

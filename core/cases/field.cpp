@@ -44,6 +44,8 @@ const std::string& Field::string() const {
 }
 
 int64_t Field::integer() const {
+  const auto* quotient = std::get_if<json::Real>(&value_->content);
+  if (quotient != nullptr && quotient->as_integer) return *quotient->as_integer;
   const std::optional<int64_t> number = value_->integer();
   if (!number) fail_expecting(value_->real() ? "a whole number that fits int64" : "a whole number");
   return *number;

@@ -24,21 +24,38 @@ TensorPtr ready_made(const Values& values, const TensorType& type) {
   return std::ranges::all_of(listed->values->reals(), is_rounded) ? listed->values : nullptr;
 }
 
+std::string stream_of_input(size_t input) { return fmt::format("input {}\ndata", input); }
+
 }  // namespace
 
+bool can_be_hollow(const Case& spec, size_t input) {
+  constexpr int64_t least_elements = int64_t{1} << 16;
+  const std::optional<TensorSpec>& tensor = spec.inputs[input];
+  const Input* declared = spec.nodes.front().node.definition->input_at(input);
+  if (!tensor || declared == nullptr || declared->is_geometry || declared->types == types::index)
+    return false;
+  return element_count(tensor->shape.value()) >= least_elements && tensor->values.is_drawn() &&
+         !tensor->constant && !is_small(tensor->dtype.value_or(DType::float32)) &&
+         tensor->layout.value_or(Layout::nchw) == Layout::nchw && !tensor->lod;
+}
+
 Instance::Instance(const Case& spec, Precision precision, uint64_t seed, Inputs inputs)
-    : spec_(&spec), precision_(precision), seed_(seed), rounding_(inputs) {
-  for (const std::optional<TensorSpec>& input : spec.inputs) {
-    const std::string stream = fmt::format("input {}\ndata", inputs_.size());
-    inputs_.push_back(input ? make(input->values, type_of(*input), stream) : nullptr);
-  }
+    : spec_(&spec), precision_(precision), seed_(seed), holding_(inputs) {
+  for (size_t i = 0; i < spec.inputs.size(); ++i)
+    inputs_.push_back(spec.inputs[i] ? make_input(i) : nullptr);
   for (const NodeSpec& node : spec.nodes) {
     nodes_.push_back(node.node);
     for (const auto& [name, tensor] : node.tensor_attributes) {
+      if (const auto problem = shape_problem(tensor.shape.value())) tensor.place.fail(*problem);
       const std::string stream = fmt::format("attribute {} {}\ndata", nodes_.size() - 1, name);
       nodes_.back().attributes.emplace(name, make(tensor.values, type_of(tensor), stream));
     }
   }
+}
+
+PiecewiseDraw Instance::draw_of(size_t input) const {
+  return {spec_->inputs[input]->values, inputs_[input]->dtype(),
+          random_for(stream_of_input(input))};
 }
 
 std::vector<bool> Instance::wanted_gradients() const {
@@ -77,7 +94,9 @@ WireValues Instance::incoming_gradients(const WireValues& values) const {
     }
     if (!stated && (any_stated || !takes_gradient(wire, output))) continue;
     const std::string stream = fmt::format("output {} {}\ngradient", *wire.node, wire.position);
-    gradients.set(wire, make(stated.value_or(Values{}), output.type(), stream));
+    const Values source = stated.value_or(Values{});
+    gradients.set(wire,
+                  make(source, output.type(), stream, broadcast_of(source, output.type(), 1)));
   }
   return gradients;
 }
@@ -89,6 +108,8 @@ Operands Instance::vendor_outputs(size_t node, const Operands& inputs) const {
     if (listed == nullptr) continue;
     TensorType type = type_of(listed->tensor);
     type.layout = listed->tensor.layout.value_or(inherited_layout(inputs, type.shape));
+    if (const auto problem = shape_problem(type.shape)) listed->tensor.place.fail(*problem);
+    check_output_type(listed->tensor, type);
     outputs[i] = typed_values(listed->tensor.values, type);
   }
   return outputs;
@@ -100,12 +121,38 @@ TensorType Instance::type_of(const TensorSpec& tensor) const {
           tensor.lod.value_or(Lod{}), tensor.layout.value_or(Layout::nchw)};
 }
 
-TensorPtr Instance::make(const Values& values, const TensorType& type,
-                         const std::string& stream) const {
-  if (TensorPtr tensor = ready_made(values, type)) return tensor;
-  Tensor tensor = make_tensor(values, type, RandomStream(seed_, spec_->name + "\n" + stream));
-  if (rounding_ == Inputs::rounded) tensor.round();
+TensorPtr Instance::make(const Values& values, const TensorType& type, const std::string& stream,
+                         const std::optional<View>& view) const {
+  if (TensorPtr tensor = view ? nullptr : ready_made(values, type)) return tensor;
+  Tensor tensor = make_tensor(values, type, random_for(stream));
+  if (holding_ != Inputs::as_typed) tensor.round();
+  if (view) share_elements(values, *view, tensor);
   return share(std::move(tensor));
+}
+
+TensorPtr Instance::make_input(size_t input) const {
+  const TensorSpec& tensor = *spec_->inputs[input];
+  const TensorType type = type_of(tensor);
+  if (holding_ == Inputs::hollow && can_be_hollow(*spec_, input)) {
+    make(tensor.values, {type.dtype, {1}}, "");  // Refuses a source that the dtype cannot hold.
+    return share(Tensor::hollow(type));
+  }
+  if (const auto problem = shape_problem(type.shape))
+    tensor.place.fail(*problem + "; only a run of one op on drawn data, in blocks, takes more");
+  const bool stays_dense = tensor.view || tensor.constant;
+  return make(tensor.values, type, stream_of_input(input),
+              stays_dense ? tensor.view : broadcast_of(tensor.values, type, input));
+}
+
+// This form alone needs other data than a dense tensor has.
+std::optional<View> Instance::broadcast_of(const Values& values, const TensorType& type,
+                                           size_t position) const {
+  if (spec_->view_form != ViewForm::broadcast || !values.is_drawn()) return std::nullopt;
+  return view_in(ViewForm::broadcast, type, position, false);
+}
+
+RandomStream Instance::random_for(const std::string& stream) const {
+  return {seed_, spec_->name + "\n" + stream};
 }
 
 bool Instance::takes_gradient(const Wire& wire, const Tensor& output) const {
@@ -136,6 +183,7 @@ void check_output_type(const TensorSpec& stated, const TensorType& given) {
   if (stated.lod && *stated.lod != given.lod) {
     differ("LoD", to_string(*stated.lod), to_string(given.lod));
   }
+  if (stated.view) check_view(*stated.view, given, true, stated.place);
 }
 
 }  // namespace opconform

@@ -4,13 +4,18 @@
 #include <vector>
 
 #include "core/cases/case.hpp"
+#include "core/cases/values.hpp"
 
 namespace opconform {
 
 enum class Inputs {
   rounded,   ///< To their dtypes, as a backend gets them.
   as_typed,  ///< Only to check typed results, which may have been computed from these.
+  hollow,    ///< Rounded, but the large ones that `can_be_hollow` are left to `draw_of`.
 };
+
+/// Whether an input of a single op is large, and can be drawn in pieces.
+bool can_be_hollow(const Case& spec, size_t input);
 
 /// Refers to its case, which must outlive it. Everything here may throw CaseError.
 class Instance {
@@ -22,6 +27,8 @@ class Instance {
   const Tolerance& tolerance() const { return spec_->tolerance(precision_); }
   const std::vector<Node>& nodes() const { return nodes_; }
   const Operands& inputs() const { return inputs_; }
+  /// The values of a hollow input.
+  PiecewiseDraw draw_of(size_t input) const;
   /// Which inputs have `grad`.
   std::vector<bool> wanted_gradients() const;
 
@@ -34,13 +41,18 @@ class Instance {
 
  private:
   TensorType type_of(const TensorSpec& tensor) const;
-  TensorPtr make(const Values& values, const TensorType& type, const std::string& stream) const;
+  TensorPtr make(const Values& values, const TensorType& type, const std::string& stream,
+                 const std::optional<View>& view = std::nullopt) const;
+  TensorPtr make_input(size_t input) const;
+  std::optional<View> broadcast_of(const Values& values, const TensorType& type,
+                                   size_t position) const;
+  RandomStream random_for(const std::string& stream) const;
   bool takes_gradient(const Wire& wire, const Tensor& output) const;
 
   const Case* spec_;
   Precision precision_;
   uint64_t seed_;
-  Inputs rounding_;
+  Inputs holding_;
   std::vector<Node> nodes_;
   Operands inputs_;
 };

@@ -24,6 +24,8 @@ using Object = std::vector<Member>;
 struct Real {
   double value = 0;
   int decimals = 0;  ///< The decimal place of its last written digit.
+  /// For a formula with a quotient: what it stands for where a number must be whole.
+  std::optional<int64_t> as_integer;
 };
 
 /// Copies share their strings, arrays and objects, which makes expanding `vary` cheap.

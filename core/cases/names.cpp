@@ -106,6 +106,14 @@ Precision parse_precision(std::string_view word) {
   refuse("precision", word, all_precisions);
 }
 
+ViewForm parse_view_form(std::string_view word) {
+  for (size_t i = 0; i < view_form_names.size(); ++i) {
+    if (equal_ignoring_case(word, view_form_names.at(i))) return static_cast<ViewForm>(i);
+  }
+  throw std::invalid_argument(
+      unknown_word("view", word, {view_form_names.begin(), view_form_names.end()}));
+}
+
 Layout parse_layout(std::string_view word) {
   for (const Layout layout : all_layouts) {
     if (equal_ignoring_case(word, name_of(layout))) return layout;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/ops/op.hpp"
+#include "core/tensor/view.hpp"
 
 namespace opconform {
 
@@ -22,6 +23,7 @@ std::optional<DType> find_dtype(std::string_view word);
 DType parse_dtype(std::string_view word);
 Precision parse_precision(std::string_view word);
 Layout parse_layout(std::string_view word);
+ViewForm parse_view_form(std::string_view word);
 const Op& parse_op(std::string_view word);
 
 /// An op outside the catalogue has a dot in its name, as in "vendor.Op".

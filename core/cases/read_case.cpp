@@ -31,7 +31,8 @@ void read_each(const Field& field, std::string_view key, Mistakes& mistakes, con
 
 Case read_single_op(const Field& field, Mistakes& mistakes) {
   NodeSpec node;
-  mistakes.attempt([&] { node = read_node(field); });
+  const std::optional<Field> refuse = field.find("refuse");
+  mistakes.attempt([&] { node = read_node(field, refuse && refuse->boolean()); });
   std::vector<std::optional<TensorSpec>> inputs;
   read_each(field, "inputs", mistakes, [&](const Field& item, size_t /*index*/) {
     inputs.emplace_back();
@@ -71,13 +72,39 @@ class WireNames {
 // ONNX leaves an operand out with an empty name.
 bool is_left_out(const Field& name) { return name.value().is_null() || name.string().empty(); }
 
+// A number, a list or a tensor that stands in a node becomes a constant input of the graph.
+Wire add_literal(const Field& literal, const Node& node, Case& spec) {
+  const json::Value as_data{std::make_shared<const json::Object>(
+                                json::Object{{"data", literal.value().offset, literal.value()}}),
+                            literal.value().offset};
+  const bool is_tensor = literal.value().object() != nullptr;
+  TensorSpec tensor = read_tensor(is_tensor ? literal : literal.child(as_data), TensorRole::input);
+  tensor.name = fmt::format("input {} of node {}", node.inputs.size(), spec.nodes.size());
+  tensor.constant = tensor.constant || !is_tensor;
+  const Input* declared =
+      node.definition != nullptr ? node.definition->input_at(node.inputs.size()) : nullptr;
+  if (!tensor.dtype && declared != nullptr && declared->same_dtype_as &&
+      *declared->same_dtype_as < node.inputs.size()) {
+    const std::optional<Wire>& leader = node.inputs[*declared->same_dtype_as];
+    if (leader && !leader->node && leader->position < spec.inputs.size())
+      tensor.dtype = spec.inputs[leader->position]->dtype;
+  }
+  spec.inputs.emplace_back(std::move(tensor));
+  return {std::nullopt, spec.inputs.size() - 1};
+}
+
 // Its outputs get their names even if it is wrong, so that later nodes do not seem wrong too.
-NodeSpec read_graph_node(const Field& field, size_t index, WireNames& names, Mistakes& mistakes) {
+NodeSpec read_graph_node(const Field& field, size_t index, WireNames& names, Case& graph,
+                         Mistakes& mistakes) {
   if (field.value().object() == nullptr) field.fail_expecting("a node, which is an object");
   mistakes.attempt([&] { field.allow_keys({"op", "inputs", "outputs", "attrs"}); });
   NodeSpec spec;
   mistakes.attempt([&] { spec = read_node(field); });
   read_each(field, "inputs", mistakes, [&](const Field& name, size_t /*position*/) {
+    if (!name.value().is_null() && name.value().string() == nullptr) {
+      spec.node.inputs.emplace_back(add_literal(name, spec.node, graph));
+      return;
+    }
     spec.node.inputs.push_back(is_left_out(name) ? std::nullopt : std::optional(names.find(name)));
   });
   for (const Field& name : field.require("outputs").items()) {
@@ -113,7 +140,7 @@ Case read_graph(const Field& field, const Field& nodes, Mistakes& mistakes) {
     if (item.value().object() != nullptr) names.define(item.require("name"), {std::nullopt, index});
   });
   read_each(field, "nodes", mistakes, [&](const Field& item, size_t index) {
-    spec.nodes.push_back(read_graph_node(item, index, names, mistakes));
+    spec.nodes.push_back(read_graph_node(item, index, names, spec, mistakes));
   });
   read_each(field, "outputs", mistakes,
             [&](const Field& item, size_t /*index*/) { read_graph_output(item, names, spec); });
@@ -170,7 +197,7 @@ void read_tolerances(const Field& field, Case& spec) {
 
 std::vector<Precision> read_precisions(const Field& field) {
   std::vector<Precision> precisions;
-  for (const Field& item : field.items()) precisions.push_back(item.parsed(parse_precision));
+  for (const Field& item : field.one_or_list()) precisions.push_back(item.parsed(parse_precision));
   if (precisions.empty()) field.fail("a case with no precision would never run");
   std::sort(precisions.begin(), precisions.end());
   precisions.erase(std::unique(precisions.begin(), precisions.end()), precisions.end());
@@ -189,10 +216,16 @@ void read_settings(const Field& field, Case& spec, Mistakes& mistakes) {
   };
   spec.place = spec.tolerance_place = field.place();
   read("precisions", [&](const Field& value) { spec.precisions = read_precisions(value); });
+  read("precision", [&](const Field& value) {
+    if (field.find("precisions")) value.fail(R"(give either "precision" or "precisions")");
+    spec.precisions = read_precisions(value);
+  });
   read("tolerance", [&](const Field& value) { read_tolerances(value, spec); });
   read("strict", [&](const Field& value) { spec.strict = value.boolean(); });
   read("yields_to_profile", [&](const Field& value) { spec.yields_to_profile = value.boolean(); });
   read("sums", [&](const Field& value) { spec.sums = read_sums(value); });
+  read("view", [&](const Field& value) { spec.view_form = value.parsed(parse_view_form); });
+  read("refuse", [&](const Field& value) { spec.must_be_refused = value.boolean(); });
   read("source", [&](const Field& value) { spec.source = value.string(); });
   read("note", [&](const Field& value) { spec.note = value.string(); });
   read_each(field, "tags", mistakes,
@@ -244,6 +277,18 @@ void check_vendor_node(const Case& spec, size_t index) {
   }
 }
 
+void check_bad_call(const Case& spec) {
+  if (spec.is_graph || spec.has_vendor_op())
+    spec.place.fail(R"("refuse" is for a single op of the catalogue, whose rules are known)");
+  const auto has_values = [](const OutputSpec& output) {
+    return !output.tensor.values.is_automatic();
+  };
+  if (spec.has_gradients() || spec.has_views() || std::ranges::any_of(spec.outputs, has_values) ||
+      !std::ranges::all_of(spec.tolerances, &Tolerance::is_derived))
+    spec.place.fail(
+        "a call that must be refused takes no gradients, views, expected values or tolerance");
+}
+
 }  // namespace
 
 void check_format(const Field& field) {
@@ -257,9 +302,11 @@ Case read_case(const Field& field, std::string name) {
   check_format(field);
   Mistakes mistakes;
   mistakes.attempt([&] {
-    field.allow_keys({"name", "op", "attrs", "nodes", "inputs", "outputs", "precisions",
-                      "tolerance", "strict", "yields_to_profile", "sums", "vary", "cover", "tags",
-                      "source", "note", "format", "$schema"});
+    field.allow_keys({"name",     "op",         "attrs",     "nodes",  "inputs",
+                      "outputs",  "precisions", "tolerance", "strict", "yields_to_profile",
+                      "sums",     "vary",       "cover",     "tags",   "source",
+                      "note",     "format",     "$schema",   "view",   "refuse",
+                      "precision"});
   });
   Case spec;
   mistakes.attempt([&] {
@@ -270,6 +317,7 @@ Case read_case(const Field& field, std::string name) {
   mistakes.raise();
   spec.name = std::move(name);
   assume_dtypes(spec);
+  if (spec.must_be_refused) check_bad_call(spec);
   for (size_t i = 0; i < spec.nodes.size(); ++i) {
     if (spec.nodes[i].node.definition == nullptr) check_vendor_node(spec, i);
   }

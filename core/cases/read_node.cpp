@@ -62,11 +62,12 @@ AttributeValue read_attribute(const Field& field, const AttributeSpec& spec) {
   return reals;
 }
 
-void add_attribute(const std::string& name, const Field& field, NodeSpec& spec) {
+void add_attribute(const std::string& name, const Field& field, bool may_be_wrong, NodeSpec& spec) {
   const Op* op = spec.node.definition;
   if (op != nullptr && op->find_attribute(name) == nullptr) return;  // Reported with the keys.
-  const AttributeSpec attribute =
+  AttributeSpec attribute =
       op != nullptr ? *op->find_attribute(name) : optional_attribute(name, written_kind(field));
+  if (may_be_wrong) attribute.choices.clear();
   spec.attribute_places.emplace(name, field.place());
   if (attribute.kind == AttributeKind::tensor) {
     spec.tensor_attributes.emplace(name, read_tensor(field, TensorRole::attribute));
@@ -75,7 +76,7 @@ void add_attribute(const std::string& name, const Field& field, NodeSpec& spec) 
   }
 }
 
-void read_attributes(const Field& attributes, NodeSpec& spec) {
+void read_attributes(const Field& attributes, bool may_be_wrong, NodeSpec& spec) {
   const auto members = attributes.members();
   Mistakes mistakes;
   if (const Op* op = spec.node.definition) {
@@ -84,20 +85,20 @@ void read_attributes(const Field& attributes, NodeSpec& spec) {
     mistakes.attempt([&] { attributes.allow_keys(known, op->name + " attribute"); });
   }
   for (const auto& member : members)
-    mistakes.attempt([&] { add_attribute(member.first, member.second, spec); });
+    mistakes.attempt([&] { add_attribute(member.first, member.second, may_be_wrong, spec); });
   mistakes.raise();
 }
 
 }  // namespace
 
-NodeSpec read_node(const Field& field) {
+NodeSpec read_node(const Field& field, bool may_be_wrong) {
   const Field op = field.require("op");
   NodeSpec spec{.node = {.op = op.string()}, .place = op.place()};
   if (!is_vendor_op(op.string())) {
     spec.node.definition = &op.parsed(parse_op);
     spec.node.op = spec.node.definition->name;
   }
-  if (const auto attributes = field.find("attrs")) read_attributes(*attributes, spec);
+  if (const auto attributes = field.find("attrs")) read_attributes(*attributes, may_be_wrong, spec);
   return spec;
 }
 

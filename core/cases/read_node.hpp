@@ -7,6 +7,6 @@
 namespace opconform {
 
 /// Reads the keys "op" and "attrs" of a case or of a graph's node. The caller wires it.
-NodeSpec read_node(const Field& field);
+NodeSpec read_node(const Field& field, bool may_be_wrong = false);
 
 }  // namespace opconform

@@ -200,7 +200,7 @@ std::optional<Shape> read_shape(const Field& tensor, const Values& values) {
   if (values.is_sweep()) return Shape{sweep_length(DType::float16)};
   if (const auto field = tensor.find("shape")) {
     Shape shape = field->integers();
-    if (const auto problem = shape_problem(shape)) field->fail(*problem);
+    if (const auto problem = shape_problem(shape, max_packed_elements)) field->fail(*problem);
     check_fits(values, shape);
     const auto* blocks = std::get_if<source::Blocks>(&values.source);
     return blocks != nullptr ? shape_in_bytes(*field, shape, *blocks->format) : shape;
@@ -228,10 +228,30 @@ Lod read_lod(const Field& field, const std::optional<Shape>& shape) {
   return lod;
 }
 
+// That of an output is checked once the op has given its type.
+View read_view(const Field& field, const TensorSpec& tensor, TensorRole role) {
+  if (field.value().object() == nullptr)
+    field.fail_expecting(R"({"strides": [...], "offset": N}; the name of a form goes on the case)");
+  field.allow_keys({"strides", "offset"});
+  const std::optional<Field> offset = field.find("offset");
+  View view{field.require("strides").integers(), offset ? offset->integer() : 0};
+  if (tensor.values.is_sweep()) field.fail("a sweep has no one shape to view");
+  if (role == TensorRole::input && tensor.shape) {
+    check_view(view,
+               {tensor.dtype.value_or(DType::float32),
+                *tensor.shape,
+                {},
+                tensor.layout.value_or(Layout::nchw)},
+               false, field.place());
+  }
+  return view;
+}
+
 std::vector<std::string> keys_for(TensorRole role) {
   std::vector<std::string> keys = value_keys();
   keys.insert(keys.end(), {"shape", "dtype", "bits"});
-  if (role != TensorRole::attribute) keys.insert(keys.end(), {"name", "grad", "lod", "layout"});
+  if (role != TensorRole::attribute)
+    keys.insert(keys.end(), {"name", "grad", "lod", "layout", "view"});
   if (role == TensorRole::input) keys.insert(keys.end(), {"constant", "sweep", "blocks"});
   return keys;
 }
@@ -337,6 +357,7 @@ TensorSpec read_tensor(const Field& field, TensorRole role) {
   });
   read("layout", [&](const Field& layout) { tensor.layout = read_layout(layout, tensor.shape); });
   read("lod", [&](const Field& lod) { tensor.lod = read_lod(lod, tensor.shape); });
+  read("view", [&](const Field& view) { tensor.view = read_view(view, tensor, role); });
   mistakes.raise();
   return tensor;
 }

@@ -23,6 +23,8 @@ class TensorMaker {
   TensorMaker(const Place& place, const TensorType& type, RandomStream random)
       : place_(place), tensor_(type), random_(random) {}
 
+  const RandomStream& random() const { return random_; }
+
   Tensor take() {
     if (is_small_float(dtype()))
       std::ranges::for_each(tensor_.reals(), [&](double x) { require_held(x); });
@@ -271,6 +273,43 @@ Tensor make_tensor(const Values& values, const TensorType& type, RandomStream ra
   std::visit(maker, values.source);
   for (const Patch& patch : values.patches) maker.apply(patch);
   return maker.take();
+}
+
+// An integer takes a second draw less than once in 2^48 if its range is that short.
+bool PiecewiseDraw::can_skip() const {
+  const auto* range = std::get_if<source::Integers>(&values_.source);
+  if (range != nullptr)
+    return static_cast<double>(range->high) - static_cast<double>(range->low) < 0x1p16;
+  return values_.is_automatic() ||
+         (std::holds_alternative<source::Uniform>(values_.source) && is_floating(dtype_));
+}
+
+Tensor PiecewiseDraw::next(int64_t count) {
+  TensorMaker maker(values_.place, {dtype_, {count}}, random_);
+  std::visit(maker, values_.source);
+  random_ = maker.random();
+  return rounded(maker.take());
+}
+
+void check_view(const View& view, const TensorType& type, bool is_output, const Place& place) {
+  if (!can_have_view(type))
+    place.fail("a view needs the layout nchw, and elements of 8 bits or more");
+  if (const auto problem = view_problem(view, type.shape, is_output)) place.fail(*problem);
+}
+
+void share_elements(const Values& values, const View& view, Tensor& tensor) {
+  if (!has_shared_elements(view, tensor.shape())) return;
+  const std::vector<int64_t> firsts = first_sharers(view, tensor.shape());
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const int64_t first = firsts[i];
+    if (!values.is_drawn() && tensor.element_text(i) != tensor.element_text(first)) {
+      values.place.fail(fmt::format("the view puts {} and {} at one place, but they are {} and {}",
+                                    to_string(coordinates(tensor.shape(), first)),
+                                    to_string(coordinates(tensor.shape(), i)),
+                                    tensor.element_text(first), tensor.element_text(i)));
+    }
+    tensor.copy(i, tensor, first);
+  }
 }
 
 int typed_decimals(const Values& values) {

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "core/cases/formula.hpp"
 #include "core/cases/names.hpp"
 
 namespace opconform {
@@ -120,6 +121,12 @@ json::Value Variations::substitute(const Field& field, int64_t combination) cons
 // Nothing if the value holds no reference, so that long lists of data are shared and not copied.
 std::optional<json::Value> Variations::replace(const Field& field, Expansion& expansion) const {
   const json::Value& value = field.value();
+  if (is_formula(value)) {
+    return evaluate_formula(field, [&](const std::string& name) {
+      const json::Value reference{std::make_shared<const std::string>(name), value.offset};
+      return replace(field.child(reference), expansion).value();
+    });
+  }
   if (is_reference(value)) {
     if (++expansion.depth > json::max_depth) field.fail("this reference leads back to itself");
     if (++expansion.references > max_references) {
@@ -148,6 +155,25 @@ std::optional<json::Value> Variations::replace(const Field& field, Expansion& ex
   }
   if (members) return json::Value{std::shared_ptr<const json::Object>(members), value.offset};
   return std::nullopt;
+}
+
+// A name may have an operator in it, as "$low-bit" has, and then it is no formula.
+bool Variations::is_formula(const json::Value& value) const {
+  if (value.string() == nullptr || !looks_like_formula(*value.string())) return false;
+  const std::string_view text = *value.string();
+  const size_t dot = text.find('.');
+  const std::string_view name = text.substr(1, dot - 1);
+  const auto has_path = [&](const json::Value& start) {
+    const json::Value* found = &start;
+    for (size_t at = dot; found != nullptr && at != std::string_view::npos;
+         at = text.find('.', at + 1))
+      found = found->find(text.substr(at + 1, text.find('.', at + 1) - at - 1));
+    return found != nullptr;
+  };
+  if (!is_reference(value)) return true;
+  if (const json::Value* defined = definitions_.find(name)) return !has_path(*defined);
+  const auto variable = std::ranges::find(variables_, name, &Variable::name);
+  return variable == variables_.end() || std::ranges::none_of(variable->values, has_path);
 }
 
 json::Value Variations::look_up(const Field& reference, const Choices& chosen) const {

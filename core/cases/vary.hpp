@@ -36,6 +36,7 @@ class Variations {
   void choose_cover(const Field& cover);
   Choices choices(int64_t combination) const;
   std::optional<json::Value> replace(const Field& field, Expansion& expansion) const;
+  bool is_formula(const json::Value& value) const;
   json::Value look_up(const Field& reference, const Choices& chosen) const;
 
   json::Value definitions_;

@@ -147,6 +147,11 @@ std::string tensor_text(const TensorSpec& tensor, const NpySaver& save) {
     members.push_back(member("shape", to_string(written_shape(*tensor.shape, tensor.values))));
   if (tensor.layout) members.push_back(member("layout", quote(name_of(*tensor.layout))));
   if (tensor.lod) members.push_back(member("lod", to_string(*tensor.lod)));
+  if (tensor.view) {
+    members.push_back(
+        member("view", object({member("strides", to_string(tensor.view->strides)),
+                               member("offset", std::to_string(tensor.view->offset))})));
+  }
   if (tensor.constant) members.push_back(member("constant", "true"));
   for (std::string& text : value_members(tensor.values, save)) members.push_back(std::move(text));
   if (tensor.gradient) {
@@ -210,6 +215,8 @@ void add_settings(const Case& spec, Texts& members) {
       tolerances.push_back(member(name_of(precision), tolerance_text(tolerance)));
   }
   if (!tolerances.empty()) members.push_back(member("tolerance", object(tolerances)));
+  if (spec.view_form) members.push_back(member("view", quote(name_of(*spec.view_form))));
+  if (spec.must_be_refused) members.push_back(member("refuse", "true"));
   if (spec.strict) members.push_back(member("strict", "true"));
   if (spec.yields_to_profile) members.push_back(member("yields_to_profile", "true"));
   if (spec.sums)

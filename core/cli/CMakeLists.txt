@@ -20,7 +20,7 @@ if(TARGET opconform_importer)
   add_dependencies(opconform opconform_onnx)
 endif()
 
-opconform_library(commands
+opconform_library(commands COLD
   SOURCES audit_command.cpp bench_command.cpp check_command.cpp device_audit_text.cpp
           folder_commands.cpp fuzz_command.cpp installation.cpp
           list_command.cpp new_plugin_command.cpp ops_command.cpp plugins_command.cpp
@@ -32,7 +32,6 @@ opconform_library(commands
 opconform_embed(opconform_commands ../abi/include/opconform/abi.h)
 opconform_embed(opconform_commands case.schema.json)
 opconform_embed(opconform_commands profile.schema.json)
-target_compile_options(opconform_commands PRIVATE -O1)
 target_compile_definitions(opconform_commands PRIVATE
   OPCONFORM_VERSION="${PROJECT_VERSION}"
   OPCONFORM_BIN_TO_PLUGINS="${OPCONFORM_BIN_TO_PLUGINS}"

@@ -210,6 +210,9 @@ audit::DeviceAuditSettings device_settings(const AuditOptions& options,
 }
 
 Outcome audit_on_device(const AuditOptions& options, std::vector<faults::InjectedFault> chosen) {
+  // The plugin under the faults is given dense copies, so these would say nothing of it.
+  std::erase_if(chosen,
+                [](const faults::InjectedFault& fault) { return fault.in_addresses.has_value(); });
   const audit::DeviceAuditSettings settings = device_settings(options, chosen);
   const ReferenceDeadline deadline = reference_deadline(options.cases);
   const Plan plan = audited_plan(options.cases);

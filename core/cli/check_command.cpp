@@ -82,7 +82,11 @@ Outcome check_command(const CaseOptions& options) {
     const auto on_invalid = [&](auto /*precision*/, const CaseError& error) {
       messages.insert(messages.end(), error.mistakes.begin(), error.mistakes.end());
     };
-    make_trials(planned, precisions, options.seed, {on_valid, on_invalid, [&] { ++left_out; }});
+    make_trials(planned, precisions, options.seed,
+                {.valid = on_valid,
+                 .invalid = on_invalid,
+                 .left_out = [&] { ++left_out; },
+                 .kinds = all_trial_kinds});
     const std::scoped_lock lock(mutex);
     for (const std::string& message : messages)
       first_case_with.emplace(message, planned.outline().name);

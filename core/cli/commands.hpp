@@ -23,6 +23,8 @@ struct CaseOptions {
   int jobs = 0;
   /// In seconds of processor time, for one result.
   double reference_timeout = 1800;
+  /// Forms of view, or "all".
+  std::vector<std::string> views;
 };
 
 struct PluginOptions {
@@ -177,6 +179,7 @@ struct OpsOptions {
   bool markdown = false;
   bool schema = false;
   bool json = false;
+  bool refusals = false;
 };
 
 Outcome run_command(const RunOptions& options);

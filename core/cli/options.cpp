@@ -106,7 +106,8 @@ void add_options(CLI::App& command, CaseOptions& options) {
                  "Cases whose name matches; * crosses /");
   add_repeatable(command, "--case", selection.names, "NAME", "The case with exactly this name");
   add_repeatable(command, "--op", selection.ops, "NAME", "Cases with this op, in any node");
-  add_repeatable(command, "--tag", selection.tags, "TAG", "Cases with this tag");
+  add_repeatable(command, "--tag", selection.tags, "TAG",
+                 "Cases with this tag; smoke, refuse, layers and huge are bundled sets");
   add_repeatable(command, "--skip-tag", selection.skipped_tags, "TAG",
                  "Leave out cases with this tag");
   command
@@ -140,6 +141,9 @@ void add_options(CLI::App& command, RunOptions& options) {
   add_options(command, options.plugins);
   command.get_option("--plugin")->description("Repeatable (default: reference, cpu and opencl)");
   add_options(command, options.cases);
+  add_repeatable(command, "--view", options.cases.views, "FORM",
+                 "Give operands strides: transposed, sliced, stepped, broadcast, reversed, "
+                 "misaligned, strided-output, far, or all; repeatable");
   add_out(command, options.out, "The report folder");
   add_timeout(command, options.timeout);
   command
@@ -295,6 +299,7 @@ void add_options(CLI::App& command, ModelOptions& options) {
   add_model_options(command, options.dimensions, options.must_be_complete);
   add_options(command, options.run);
   command.remove_option(command.get_option("CASES"));
+  command.remove_option(command.get_option("--view"));
   command.get_option("--jobs")->description("Precisions of one node at a time (default: 1)");
   command.get_option("--save-failures")->description("Findings are always saved");
   add_shrink_time(command, options.shrink_seconds);
@@ -334,6 +339,7 @@ void add_options(CLI::App& command, OpsOptions& options) {
   command.add_flag("--markdown", options.markdown, "Write the op manual");
   command.add_flag("--schema", options.schema, "Write the JSON Schema of case files");
   command.add_flag("--json", options.json, "Write every op's operands and attributes as JSON");
+  command.add_flag("--refusals", options.refusals, "Write cases that break the ops' constraints");
 }
 
 void add_options(CLI::App& command, ProfileOptions& options) {

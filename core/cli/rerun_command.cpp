@@ -58,6 +58,7 @@ std::string rerun_command(const Result& result, const RunOptions& options,
   if (!options.plugins.launcher.empty()) add("launcher", options.plugins.launcher);
   const std::string python = choose_python(options.plugins);
   if (!python.empty() && is_in_python(plugin.path)) add("python", python);
+  for (const std::string& form : options.cases.views) add("view", form);
   if (settings.seed != 0) add("seed", std::to_string(settings.seed));
   if (!settings.scales_timeout) add("timeout", number_text(settings.timeout.count()));
   if (settings.repeats > 1) add("repeat", std::to_string(settings.repeats));

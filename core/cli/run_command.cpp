@@ -16,7 +16,7 @@ void save_findings(const RunOptions& options, const Trial& trial, std::span<Entr
   for (Entrant& entrant : entrants) {
     Result& result = entrant.examined.result;
     try {
-      if (!is_finding(result.verdict)) continue;
+      if (!is_finding(result.verdict) || !trial.has_values()) continue;
       within_host_limits(result.case_name, [&] {
         result.saved = save_failure(folder, trial, options.cases.seed, entrant.examined);
         save_profile_beside(result.saved, *entrant.profile);
@@ -62,7 +62,11 @@ Outcome run_and_report(const RunOptions& options, const RunSettings& settings,
 }
 
 Outcome run_command(const RunOptions& options) {
-  return run_and_report(options, run_settings(options));
+  RunSettings settings = run_settings(options);
+  settings.trial_kinds = all_trial_kinds;
+  // A failure is saved from its values, where those can be held.
+  if (options.saves_failures) settings.trial_kinds.large_from = max_elements;
+  return run_and_report(options, settings);
 }
 
 }  // namespace opconform::cli

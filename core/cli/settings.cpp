@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
+#include <set>
 
 #include <fmt/core.h>
 #include <tbb/info.h>
@@ -107,6 +109,36 @@ LeniencySet choose_leniencies(const std::vector<std::string>& switched_off) {
   return leniencies;
 }
 
+std::vector<ViewForm> choose_forms(const std::vector<std::string>& words) {
+  std::set<ViewForm> forms;
+  for (const std::string& word : words) {
+    if (!equal_ignoring_case(word, "all")) {
+      forms.insert(parse_view_form(word));
+      continue;
+    }
+    for (const std::string_view name : view_form_names) forms.insert(parse_view_form(name));
+  }
+  return {forms.begin(), forms.end()};
+}
+
+// Empty if there is none. A tag is any text, and must not lead out of the folder.
+fs::path bundled_set(const std::string& name) {
+  std::error_code missing;
+  for (const fs::directory_entry& entry : fs::directory_iterator(bundled_data("sets"), missing)) {
+    if (entry.path().filename() == name) return entry.path();
+  }
+  return {};
+}
+
+// The suite, and each further set that a tag asks for.
+std::vector<std::string> bundled_paths(const std::vector<std::string>& tags) {
+  std::vector<std::string> paths{bundled_data("cases")};
+  for (const std::string& tag : tags) {
+    if (const fs::path set = bundled_set(tag); fs::is_directory(set)) paths.push_back(set);
+  }
+  return paths;
+}
+
 Profile refusing_all_but(LeniencySet kept) {
   ProfileRule rule;
   for (const LeniencyRow& row : all_leniencies) {
@@ -182,13 +214,17 @@ Selection choose_selection(const CaseOptions& options) {
   for (std::string& op : selection.ops) {
     if (!is_vendor_op(op)) op = parse_op(op).name;
   }
+  selection.forms = choose_forms(options.views);
+  for (const std::string& tag : selection.tags) {
+    std::ifstream list(bundled_set(tag + ".txt"));
+    for (std::string name; std::getline(list, name);) selection.listed.insert(name);
+  }
   return selection;
 }
 
 Plan plan_cases(const CaseOptions& options) {
-  return make_plan(
-      options.paths.empty() ? std::vector{bundled_data("cases").string()} : options.paths,
-      choose_selection(options));
+  return make_plan(options.paths.empty() ? bundled_paths(options.selection.tags) : options.paths,
+                   choose_selection(options));
 }
 
 ReferenceDeadline reference_deadline(const CaseOptions& options) {

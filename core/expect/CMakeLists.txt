@@ -1,4 +1,4 @@
-opconform_library(expect
+opconform_library(expect COLD
   SOURCES expectations_file.cpp refresh.cpp
   USES opconform_cases opconform_results)
 

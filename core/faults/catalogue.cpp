@@ -114,7 +114,8 @@ InjectedFault generic(const GenericKind& kind, const Op* op, const std::string& 
       .is_certain = kind.is_certain,
       .corrupt = [&kind, subject](const KernelRun& run) { return kind.corrupt(run, subject); },
       .infers_types = kind.infers_types,
-      .needs_history = kind.needs_history};
+      .needs_history = kind.needs_history,
+      .in_addresses = kind.in_addresses};
   if (op == nullptr) return fault;
   fault.ops = {op->name};
   fault.id += "/" + op->name + (subject.empty() ? "" : "/" + subject);

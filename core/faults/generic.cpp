@@ -147,6 +147,15 @@ Corruption high_rank(const KernelRun& run, const std::string& /*subject*/) {
   return strikes ? last_element(run, "") : Corruption{};
 }
 
+Corruption long_at_high_rank(const KernelRun& run, const std::string& /*subject*/) {
+  const auto is_long = [](const TensorPtr& x) {
+    return x && x->rank() > 4 && x->dim(-2) * x->dim(-1) > 1 << 16;
+  };
+  const bool strikes =
+      std::ranges::any_of(run.call.inputs, is_long) || std::ranges::any_of(run.right, is_long);
+  return strikes ? last_element(run, "") : Corruption{};
+}
+
 Corruption stale_data(const KernelRun& run, const std::string& /*subject*/) {
   return run.first_results != nullptr ? Corruption{*run.first_results} : Corruption{};
 }
@@ -374,6 +383,10 @@ std::vector<GenericKind> kinds_in_any_op() {
        packed_batch_stride, any_op},
       {"high-rank", "the last element is wrong if an operand has more than 4 axes", high_rank,
        any_op},
+      {"long-high-rank",
+       "the last element is wrong if an operand has more than 4 axes, and over 65536 elements in "
+       "the last two",
+       long_at_high_rank, any_op},
       {"short-counter", "elements past the first 65536 are zero", short_counter,
        all_but({"Shape", "Size"}), certain},
       {"int64-as-int32", "int64 data keeps its low 32 bits", int64_as_int32, taking(DType::int64)},
@@ -389,8 +402,8 @@ std::vector<GenericKind> kinds_in_any_op() {
 const std::vector<GenericKind>& generic_kinds() {
   static const std::vector<GenericKind> kinds = [] {
     std::vector<GenericKind> all;
-    for (const auto part :
-         {kinds_in_any_op, kinds_in_counts, kinds_in_draws, kinds_in_low_bits, kinds_in_serving})
+    for (const auto part : {kinds_in_any_op, kinds_in_counts, kinds_in_draws, kinds_in_low_bits,
+                            kinds_in_serving, kinds_in_calls})
       std::ranges::move(part(), std::back_inserter(all));
     return all;
   }();

@@ -18,6 +18,7 @@ struct GenericKind {
   bool is_certain = false;
   bool infers_types = false;
   bool needs_history = false;
+  std::optional<AddressFault> in_addresses;
 };
 
 const std::vector<GenericKind>& generic_kinds();
@@ -28,5 +29,8 @@ std::vector<GenericKind> kinds_in_counts();
 std::vector<GenericKind> kinds_in_draws();
 std::vector<GenericKind> kinds_in_low_bits();
 std::vector<GenericKind> kinds_in_serving();
+
+/// Those in views and offsets, and a cache whose key is too coarse.
+std::vector<GenericKind> kinds_in_calls();
 
 }  // namespace opconform::faults

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/ops/op.hpp"
+#include "core/tensor/view.hpp"
 
 namespace opconform::faults {
 
@@ -42,6 +43,26 @@ struct Corruption {
   std::vector<Element> unwritten;
 };
 
+/// An operand with strides, as a kernel sees it.
+struct StridedOperand {
+  Shape shape;
+  /// From the element [0, 0, ...].
+  View view;
+  /// Of one element.
+  int64_t bytes = 0;
+  uintptr_t address = 0;
+};
+
+/// A fault in where a kernel finds the elements of a view. It shows only in memory, so it has no
+/// Corruption.
+struct AddressFault {
+  /// The form of view in which it shows.
+  ViewForm form{};
+  bool is_in_outputs = false;
+  /// Of each element, in place of `element_offsets`.
+  std::vector<int64_t> (*offsets)(const StridedOperand&) = nullptr;
+};
+
 enum class Direction { forward, backward, both };
 
 struct InjectedFault {
@@ -68,6 +89,7 @@ struct InjectedFault {
   bool infers_types = false;
   /// It depends on what happened to the kernel before, or on where its results go.
   bool needs_history = false;
+  std::optional<AddressFault> in_addresses;
 };
 
 inline constexpr const char* reported_kind = "reported";

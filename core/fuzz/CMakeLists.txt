@@ -1,5 +1,5 @@
-opconform_library(fuzz
-  SOURCES campaign.cpp groups.cpp hard_values.cpp manner.cpp resize.cpp shrink.cpp simplify.cpp
+opconform_library(fuzz COLD
+  SOURCES bad_calls.cpp campaign.cpp groups.cpp hard_values.cpp manner.cpp resize.cpp shrink.cpp simplify.cpp
           sketch.cpp triage.cpp variation.cpp
   USES opconform_record
   PRIVATE TBB::tbb)

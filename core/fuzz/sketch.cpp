@@ -19,7 +19,7 @@ int64_t Sketch::input_elements() const {
 }
 
 std::optional<Sketch> sketch_of(const Case& spec, uint64_t seed, int64_t most_elements) {
-  if (spec.is_graph || spec.has_vendor_op()) return std::nullopt;
+  if (spec.is_graph || spec.has_vendor_op() || spec.has_views()) return std::nullopt;
   const Instance instance(spec, spec.run_precisions().front(), seed);
   const Node& node = instance.nodes().front();
   Sketch sketch{{node.attributes, instance.inputs(), node.listed_outputs}, node.definition};

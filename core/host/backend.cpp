@@ -10,8 +10,9 @@ bool fits_outputs(const wire::Run& run, const wire::Request& request) {
                              ? std::ranges::equal(run.types, request.outputs, wire::fits_room)
                              : run.types == request.outputs;
   return has_types &&
-         std::ranges::equal(run.outputs, run.types, [](const Bytes& bytes, const auto& type) {
-           return std::ssize(bytes) == (type ? byte_size(*type) : 0);
+         std::ranges::equal(run.outputs, run.types, [&](const Bytes& bytes, const auto& type) {
+           return std::ssize(bytes) ==
+                  (type && request.output_files.empty() ? byte_size(*type) : 0);
          });
 }
 
@@ -67,7 +68,52 @@ void Backend::pause() {
   if (process_) process_->pause();
 }
 
-wire::Reply Backend::execute(const wire::Request& request, Seconds time_limit) try {
+Backend* Backend::with_other_threads() {
+  if (!other_threads_ && setup_.worker.kind != WorkerCommand::Kind::debugged) {
+    BackendSetup other = setup_;
+    // An odd number divides few shapes evenly.
+    other.open.thread_hint = setup_.open.thread_hint == 3 ? 2 : 3;
+    for (wire::Option& option : other.open.options) {
+      if (option.key == "threads") option.value = option.value == "3" ? "2" : "3";
+    }
+    other_threads_ = std::make_unique<Backend>(std::move(other));
+  }
+  return other_threads_.get();
+}
+
+wire::Reply Backend::execute(const wire::Request& request, Seconds time_limit) {
+  if (request.output_files.empty() || setup_.worker.kind != WorkerCommand::Kind::launched) {
+    wire::Reply reply = exchange(request, time_limit);
+    if (reply.status != wire::CallStatus::not_shared) return reply;
+  }
+  return exchange_by_copy(request, time_limit);
+}
+
+wire::Reply Backend::exchange_by_copy(const wire::Request& request, Seconds time_limit) {
+  wire::Request copied = request;
+  copied.output_files.clear();
+  for (std::optional<wire::Input>& input : copied.inputs) {
+    if (!input || !input->file) continue;
+    input->bytes.resize(byte_size(input->type));
+    wire::MemoryFile::open(*std::exchange(input->file, {}), input->bytes.size(), false)
+        .value()
+        .read(0, input->bytes);
+  }
+  wire::Reply reply = exchange(copied, time_limit);
+  for (wire::Run& run : reply.runs) {
+    const bool is_kept = &run == reply.runs.data() || run.attempt == request.kept;
+    for (size_t i = 0; i < request.output_files.size(); ++i) {
+      const Bytes bytes = std::exchange(run.outputs[i], {});
+      if (is_kept && request.output_files[i])
+        wire::MemoryFile::open(*request.output_files[i], bytes.size(), true)
+            .value()
+            .write(0, bytes);
+    }
+  }
+  return reply;
+}
+
+wire::Reply Backend::exchange(const wire::Request& request, Seconds time_limit) try {
   const Bytes payload = process_->exchange(wire::encode(request), time_limit);
   try {
     auto reply = wire::decode<wire::Reply>(payload);

@@ -36,10 +36,18 @@ class Backend {
   /// memory ran out on either side.
   wire::Reply execute(const wire::Request& request, Seconds time_limit);
 
+  /// The same plugin in a second worker, with another number of threads. Null under a debugger.
+  Backend* with_other_threads();
+
   std::string take_log() { return process_ ? process_->take_log() : ""; }
 
  private:
+  wire::Reply exchange(const wire::Request& request, Seconds time_limit);
+  /// For a worker that cannot reach the request's files.
+  wire::Reply exchange_by_copy(const wire::Request& request, Seconds time_limit);
+
   BackendSetup setup_;
+  std::unique_ptr<Backend> other_threads_;
   std::unique_ptr<WorkerProcess> process_;
   wire::PluginInfo info_;
 };

@@ -82,6 +82,8 @@ Bytes WorkerProcess::exchange(Bytes frame, Seconds time_limit) try {
   wait_for_exit(Seconds(2));  // Its last output may still be on the way.
   kill();
   throw loss_by(*death);
+} catch (const wire::NotAFrame& text) {
+  report_text(text.start);
 } catch (const wire::ProtocolError& error) {
   kill();
   throw WorkerLost(std::string("the worker's answer is corrupt: ") + error.what());
@@ -123,6 +125,8 @@ Bytes WorkerProcess::converse(Bytes frame, Clock::time_point deadline) {
       if (poll(streams.data(), 1, 0) == 0) report_end_of_stream();
     } else if (Clock::now() > deadline) {
       report_silence();
+    } else if (kind_ == Kind::launched) {
+      check_for_prompt();
     }
   }
   return answer.take_payload();
@@ -197,6 +201,35 @@ void WorkerProcess::report_end_of_stream() {
   }
   if (!by_itself) throw WorkerLost("the worker closed its connection");
   throw loss_by(death_of(status_));
+}
+
+void WorkerProcess::report_text(std::string start) {
+  std::array<char, 400> rest{};
+  pollfd stream{replies_.get(), POLLIN, 0};
+  const ssize_t count =
+      poll(&stream, 1, liveness_interval_ms) > 0 ? read(stream.fd, rest.data(), rest.size()) : 0;
+  start.append(rest.data(), std::max<ssize_t>(count, 0));
+  kill();
+  const std::string text = start.substr(0, std::min(start.find(wire::magic), start.find('\0')));
+  if (kind_ != Kind::launched)
+    throw WorkerLost(
+        "the worker's answer is corrupt: the stream holds something that is not a frame");
+  throw WorkerLost(fmt::format(
+      "the launcher printed \"{}\" where the worker's answer belongs; a login banner or a shell's "
+      "start-up file must print nothing to standard output when there is no terminal",
+      text.substr(0, text.find_last_not_of(" \r\n") + 1)));
+}
+
+// The launcher is not in the terminal's foreground group, so the system stops it when it prompts.
+void WorkerProcess::check_for_prompt() {
+  siginfo_t info{};
+  if (waitid(P_PID, pid_, &info, WSTOPPED | WNOHANG) != 0 || info.si_pid == 0 ||
+      (info.si_status != SIGTTIN && info.si_status != SIGTTOU))
+    return;
+  kill();
+  throw Interruption(
+      "the launcher asks for something on the terminal, such as a password or a new host key; "
+      "log in once by hand, and give ssh a key and -o BatchMode=yes");
 }
 
 // A kernel that hangs leaves the heartbeat going, and a pulled cable does not.

@@ -83,6 +83,8 @@ class WorkerProcess {
   void read_log();
   [[noreturn]] void report_end_of_stream();
   [[noreturn]] void report_silence();
+  [[noreturn]] void report_text(std::string start);
+  void check_for_prompt();
 
   Kind kind_;
   pid_t pid_ = -1;

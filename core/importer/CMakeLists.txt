@@ -18,7 +18,7 @@ set(tracing fused_attention.cpp fused_node.cpp fused_ops.cpp graph_walk.cpp loop
 set(writing chains.cpp export_test.cpp import.cpp model_nodes.cpp model_outputs.cpp
             onnx_forms.cpp output_folder.cpp
             precision.cpp stand_in.cpp test_folder.cpp)
-opconform_library(importer
+opconform_library(importer COLD
   SOURCES ${reading} ${tracing} ${writing}
   USES opconform_model opconform_report
   PRIVATE opconform_onnx_model opconform_worker_parts onnx_proto "${MINIZIP_LIBRARY}")

@@ -114,8 +114,7 @@ Case graph_case(const Trace& trace, const Part& part,
           id ? names.claim(name_for(trace.tensors[*id], step.op->output_at(i)->name)) : "");
     }
   }
-  for (const Wire& wire : wired.outputs)
-    spec.outputs.push_back({wire, {.name = spec.nodes[*wire.node].output_names[wire.position]}});
+  for (const Wire& wire : wired.outputs) add_graph_output(spec, wire);
   return spec;
 }
 

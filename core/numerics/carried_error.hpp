@@ -12,6 +12,11 @@ namespace opconform {
 /// rest grows with the root of the count. Without this, 16-bit weights make long sums inconclusive.
 class CarriedError {
  public:
+  CarriedError() = default;
+  /// Of terms that were added up elsewhere: their sum, and those of their squares and sizes.
+  CarriedError(double total, double squares, double sizes)
+      : signed_(total), squares_(squares), worst_(sizes) {}
+
   /// The bound on one weight's error, times the data with its sign.
   void add(double term) {
     signed_ += term;

@@ -45,7 +45,7 @@ double SumTally::clustering_error(const Arithmetic& arithmetic, double u) const 
   const auto count = static_cast<double>(count_);
   const double half_ulp = u * std::abs(total_);
   // Below this it is well within the random part, and not worth a root for each sum.
-  if (count < 256 || half_ulp == 0) return 0;
+  if (count_ < least_clustered_terms || half_ulp == 0) return 0;
   const double mean = magnitude_ / count;
   const double width = 2 * std::max(mean - smallest_, 0.0);
   const double lean =

@@ -13,10 +13,24 @@
 
 namespace opconform {
 
+/// In a shorter sum, terms that are alike add nothing to the bound.
+inline constexpr int64_t least_clustered_terms = 256;
+
 /// One sum of K terms t, with A = Σ|t|. A term is a double, which may be one product since the
 /// bound counts that rounding, or a Bounded, whose error is added. Use `sum` or `sums` below.
 class SumTally {
  public:
+  SumTally() = default;
+  /// Of terms that were added up elsewhere, and have had their second pass.
+  SumTally(double total, double magnitude, int64_t count, double smallest, double swallowed,
+           double carried)
+      : total_(total),
+        magnitude_(magnitude),
+        smallest_(smallest),
+        swallowed_(swallowed),
+        carried_(carried),
+        count_(count) {}
+
   void add(double term) {
     total_ += term;
     const double size = std::abs(term);

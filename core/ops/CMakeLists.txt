@@ -1,5 +1,5 @@
 opconform_library(ops
-  SOURCES call.cpp constraints.cpp conventions.cpp draw.cpp evaluate.cpp expected.cpp graph.cpp
+  SOURCES call.cpp constraints.cpp conventions.cpp cut.cpp draw.cpp evaluate.cpp expected.cpp graph.cpp
           int8_operands.cpp older_meaning.cpp op.cpp operand.cpp reading.cpp registry.cpp
   USES opconform_numerics fmt::fmt)
 # Each family is compiled as one file, so that a change to one rebuilds no other.

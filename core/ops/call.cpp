@@ -1,5 +1,6 @@
 #include "core/ops/call.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "core/ops/op.hpp"
@@ -20,6 +21,10 @@ const T& attribute_as(const Call& call, std::string_view name) {
 bool Call::has_older_meaning() const { return op->is_superseded && revision == 1; }
 
 bool Call::is_random() const { return op->is_random != nullptr && op->is_random(*this); }
+
+bool Call::has_hollow_input() const {
+  return std::ranges::any_of(inputs, [](const TensorPtr& x) { return x && x->is_hollow(); });
+}
 
 const Tensor& Call::input(size_t i) const {
   if (!has_input(i)) throw std::logic_error("no such input: " + std::to_string(i));

@@ -41,6 +41,8 @@ struct Call {
 
   bool has_input(size_t i) const { return i < inputs.size() && inputs[i] != nullptr; }
   const Tensor& input(size_t i) const;
+  /// Such a call has types, and cannot be evaluated.
+  bool has_hollow_input() const;
   bool wants_output(size_t i) const { return i < wanted_outputs.size() && wanted_outputs[i]; }
 
   /// An element, or a float attribute's value, as the start of a formula in Bounded.

@@ -72,7 +72,6 @@ void check_attribute(const Op& op, const std::string& name, const AttributeValue
 
 void complete_attributes(Call& call) {
   const Op& op = *call.op;
-  for (const auto& [name, value] : call.attributes) check_attribute(op, name, value);
   for (const AttributeSpec& spec : op.attributes) {
     if (call.has(spec.name)) continue;
     if (spec.is_required) {
@@ -112,9 +111,10 @@ void infer_outputs(Call& call) {
   }
   wanted.resize(std::max(call.output_types.size(), op.outputs.size()));
   const std::vector<TensorType> rooms = output_rooms(call);
+  const int64_t limit = call.has_hollow_input() ? max_packed_elements : max_elements;
   for (size_t i = 0; i < call.output_types.size(); ++i) {
     TensorType& type = call.output_types[i];
-    if (const auto problem = shape_problem(rooms[i].shape)) {
+    if (const auto problem = shape_problem(rooms[i].shape, limit)) {
       throw InvalidCall(fmt::format("output {} of {}: {}", i, op.name, *problem), "");
     }
     if (!op.converts_layout && !op.has_data_shapes())
@@ -134,12 +134,20 @@ Call check_call(const Op& op, Attributes attributes, Operands inputs,
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     if (call.has_input(i)) check_dtype(call, i);
   }
+  for (const auto& [name, value] : call.attributes) check_attribute(op, name, value);
   complete_attributes(call);
   check_constraints(call);
   infer_outputs(call);
   const FloatFormat storage = format_of(storage_dtype(call));
   call.arithmetic = {storage, storage == fp64_format ? fp64_format : fp32_format};
   call.revision = revision_of(call);
+  return call;
+}
+
+Call unchecked_call(const Op& op, Attributes attributes, Operands inputs) {
+  check_input_count(op, inputs);
+  Call call{&op, std::move(attributes), std::move(inputs)};
+  complete_attributes(call);
   return call;
 }
 

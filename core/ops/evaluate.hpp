@@ -23,6 +23,10 @@ class InvalidCall : public std::runtime_error {
 Call check_call(const Op& op, Attributes attributes, Operands inputs,
                 std::vector<bool> listed_outputs = {});
 
+/// The call as a framework would pass it on unchecked: with defaults filled in, and no outputs.
+/// Throws InvalidCall if an operand or an attribute that the op needs is not there.
+Call unchecked_call(const Op& op, Attributes attributes, Operands inputs);
+
 /// The types of the outputs as a backend is told them: at the largest shapes, where they depend on
 /// data.
 std::vector<TensorType> output_rooms(const Call& call);

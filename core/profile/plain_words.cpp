@@ -142,6 +142,8 @@ std::vector<std::string> effects_in_words(const ProfileRule& rule) {
                 "Leniencies refused: {}.", told);
   tell_switches(rule.conventions, profile_words::conventions, "Conventions that bind: {}.",
                 "Conventions left open: {}.", told);
+  tell_switches(rule.properties, profile_words::properties, "Properties promised: {}.",
+                "Properties checked, and not promised: {}.", told);
   if (told.empty()) told.emplace_back("Nothing changes.");
   return told;
 }

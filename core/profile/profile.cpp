@@ -121,6 +121,18 @@ bool is_coarse(const Arithmetic& arithmetic, const Op& op) {
          (function && arithmetic.budgets[*function] != Budget{});
 }
 
+std::map<Property, bool> properties_for(const Profile& profile, const Call& call,
+                                        Direction direction) {
+  std::map<Property, bool> properties;
+  for (const ProfileRule& rule : profile.rules) {
+    if (rule.properties.empty() || !concerns(rule, call, direction) ||
+        !admits(rule.dtypes, storage_dtype(call)))
+      continue;
+    for (const auto& [property, is_promised] : rule.properties) properties[property] = is_promised;
+  }
+  return properties;
+}
+
 std::set<Convention> open_conventions(const Profile& profile, const Call& call,
                                       Direction direction) {
   std::set<Convention> open;

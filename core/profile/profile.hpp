@@ -17,6 +17,9 @@ enum class Direction { forward, backward };
 /// What a backend may hold in the tensors' own type on the way to a result.
 enum class Stored { intermediates, statistics, partial_sums, positions, product_before_bias };
 
+/// What a backend may promise of its results, to the bit.
+enum class Property { repeatable, batch_invariant, thread_invariant };
+
 /// What is absent is left as earlier rules have it.
 struct ProfileRule {
   bool operator==(const ProfileRule&) const = default;
@@ -45,6 +48,8 @@ struct ProfileRule {
   std::map<Leniency, bool> leniencies;
   /// Whether each binds.
   std::map<Convention, bool> conventions;
+  /// Each is checked. This says whether it is promised, so that breaking it is a finding.
+  std::map<Property, bool> properties;
 };
 
 /// Without rules: float32 arithmetic, rounded once, with the usual leniencies and all conventions.
@@ -65,6 +70,10 @@ bool is_coarse(const Arithmetic& arithmetic, const Op& op);
 /// Those that do not bind.
 std::set<Convention> open_conventions(const Profile& profile, const Call& call,
                                       Direction direction);
+
+/// Those to check, and whether each is promised.
+std::map<Property, bool> properties_for(const Profile& profile, const Call& call,
+                                        Direction direction);
 
 /// The names of the ops that a matrix unit serves.
 std::vector<std::string> product_ops();

@@ -235,7 +235,7 @@ void refuse_nonsense(const Field& field, const ProfileRule& rule) {
 ProfileRule read_rule(const Field& field) {
   field.allow_keys({"precision", "ops", "direction", "note", "compute", "operands", "accumulator",
                     "flushes_subnormals", "saturates", "finite_only", "stores", "int8",
-                    "convolution", "functions", "leniencies", "conventions"});
+                    "convolution", "functions", "leniencies", "conventions", "properties"});
   ProfileRule rule;
   read_scope(field, rule);
   read_arithmetic(field, rule);
@@ -244,6 +244,8 @@ ProfileRule read_rule(const Field& field) {
     rule.leniencies = read_switches_or_all<Leniency>(*granted, words::leniencies, "leniency");
   if (const auto binding = field.find("conventions"))
     rule.conventions = read_switches_or_all<Convention>(*binding, words::conventions, "convention");
+  if (const auto promised = field.find("properties"))
+    rule.properties = read_switches_or_all<Property>(*promised, words::properties, "property");
   refuse_nonsense(field, rule);
   return rule;
 }

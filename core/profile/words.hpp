@@ -25,6 +25,9 @@ inline constexpr auto roundings =
     std::to_array<std::string_view>({"nearest-even", "nearest-away", "toward-zero", "any"});
 inline constexpr auto stored = std::to_array<std::string_view>(
     {"intermediates", "statistics", "partial-sums", "positions", "product-before-bias"});
+inline constexpr auto properties =
+    std::to_array<std::string_view>({"repeatable", "batch-invariant", "thread-invariant"});
+
 inline constexpr auto int8_factors = std::to_array<std::string_view>({"activations", "weights"});
 inline constexpr auto convolutions =
     std::to_array<std::string_view>({"direct", "winograd-2", "winograd-4", "winograd-6", "fft"});

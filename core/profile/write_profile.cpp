@@ -127,6 +127,7 @@ std::string rule_json(const ProfileRule& rule) {
   members.add_object("functions", budgets_json(rule.functions));
   members.add_object("leniencies", switches_json(rule.leniencies, words::leniencies));
   members.add_object("conventions", switches_json(rule.conventions, words::conventions));
+  members.add_object("properties", switches_json(rule.properties, words::properties));
   return members.on_lines(4);
 }
 

@@ -1,4 +1,4 @@
-opconform_library(record
+opconform_library(record COLD
   SOURCES case_folder.cpp recorded_case.cpp saved_failure.cpp
   USES opconform_runner)
 # The time goes into the reference, and hardly any into this folder.

@@ -45,11 +45,8 @@ TensorSpec& listed_output(Case& spec, const Wire& wire) {
   for (OutputSpec& output : spec.outputs) {
     if (output.wire == wire) return output.tensor;
   }
-  if (spec.is_graph) {
-    spec.outputs.push_back({wire, {.name = spec.nodes[*wire.node].output_names[wire.position]}});
-  } else {
-    add_output(spec, wire.position, {});
-  }
+  if (spec.is_graph) return add_graph_output(spec, wire);
+  add_output(spec, wire.position, {});
   return spec.outputs.back().tensor;
 }
 

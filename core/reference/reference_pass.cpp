@@ -79,8 +79,12 @@ class ReferenceStepper : public Stepper {
       if (!call.wants_output(i)) continue;
       if (const OutputSpec* stated = spec_.find_output({node, i})) {
         check_output_type(stated->tensor, call.output_types[i]);
+        if (stated->tensor.view && call.op->has_data_shapes())
+          stated->tensor.place.fail("an output whose shape depends on data takes no view");
       }
-      outputs[i] = expected ? hand_over(expected, i) : share(Tensor(call.output_types[i]));
+      const TensorType& type = call.output_types[i];
+      outputs[i] = expected ? hand_over(expected, i)
+                            : share(call.has_hollow_input() ? Tensor::hollow(type) : Tensor(type));
     }
     return outputs;
   }

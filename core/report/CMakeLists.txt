@@ -1,4 +1,4 @@
-opconform_library(report
+opconform_library(report COLD
   SOURCES op_ledger.cpp profile_html.cpp statement.cpp
           diff_text.cpp escape.cpp history_site.cpp html.cpp junit.cpp markdown.cpp page.cpp
           page_data.cpp report.cpp terminal.cpp text.cpp timings.cpp

@@ -234,6 +234,11 @@ std::vector<std::string> remarks(const Report& report, size_t most) {
   if (report.notices.size() > most)
     lines.push_back(fmt::format("and {} more such entries", report.notices.size() - most));
   for (const PluginRecord& plugin : report.run.plugins) {
+    for (auto [property, counts] : report.tally.plugin(plugin.label).properties) {
+      lines.push_back(fmt::format("{} is {} in {} of the {} results where that was checked",
+                                  plugin.label, property, counts[true],
+                                  counts[true] + counts[false]));
+    }
     const int64_t varying = report.tally.plugin(plugin.label).varying;
     if (varying == 0) continue;
     lines.push_back(fmt::format("{} of the passes on {} vary from run to run, within the tolerance",

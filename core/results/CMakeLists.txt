@@ -1,4 +1,4 @@
-opconform_library(results
+opconform_library(results COLD
   SOURCES causes.cpp coverage.cpp diff.cpp expectations.cpp folder_lock.cpp glob.cpp history.cpp
           merge.cpp patterns.cpp profile_record.cpp records_json.cpp report_folder.cpp result.cpp result_index.cpp
           run_changes.cpp signs.cpp symptom.cpp tally.cpp

@@ -149,6 +149,7 @@ void fields(Keys& keys, Result& result) {
   keys.if_set("max_abs", result.max_abs);
   keys.if_set("sweep", result.sweep);
   keys.if_set("varies", result.varies);
+  keys.if_set("properties", result.properties);
   keys.if_set("traits", result.traits);
   keys.if_set("median_ns", result.timing.median_ns);
   keys.if_set("spread", result.timing.spread);

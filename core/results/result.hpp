@@ -75,7 +75,8 @@ struct ErrorSize {
 
 /// One thing that is wrong with one tensor.
 struct Fault {
-  /// values, unwritten, shape, dtype, lod, filler, out_of_bounds, input_changed or distribution
+  /// values, unwritten, shape, dtype, lod, filler, out_of_bounds, input_changed, distribution,
+  /// not_refused, or the name of a property
   std::string kind;
   /// Such as "output 0 (Y)" or "gradient of input 1 (W)".
   std::string tensor;
@@ -187,6 +188,8 @@ struct Result {
   std::optional<SweepRecord> sweep;
   /// Whether repeats with one verdict gave different bits.
   bool varies = false;
+  /// Those that the profile asked for and that could be checked, and whether each held.
+  std::map<std::string, bool> properties;
   /// What kernels may branch on in this case, in sorted phrases such as "dilations above 1".
   std::vector<std::string> traits;
   Timing timing;

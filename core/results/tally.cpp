@@ -116,6 +116,7 @@ void Tally::add(const Result& result) {
   own.by_op[result.op].add(result);
   if (result.coverage) own.coverage += *result.coverage;
   for (const std::string& leniency : result.leniencies) ++own.leniencies[leniency];
+  for (const auto& [property, holds] : result.properties) ++own.properties[property][holds];
   if (result.verdict == Verdict::pass && result.shapes_checked) ++own.shapes_checked;
   if (is_new_finding(result) && fits_lower_precision(result)) ++own.like_lower_precision;
   if (result.verdict == Verdict::pass && result.varies) ++own.varying;

@@ -47,6 +47,8 @@ struct PluginTally {
   Coverage coverage;
   /// How many results needed each leniency.
   std::map<std::string, int64_t> leniencies;
+  /// For each property, the results in which it held (true) and those in which it did not.
+  std::map<std::string, std::map<bool, int64_t>> properties;
   /// Of those that it passed.
   int64_t shapes_checked = 0;
   int64_t varying = 0;

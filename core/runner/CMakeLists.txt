@@ -1,6 +1,6 @@
-opconform_library(runner
-  SOURCES call_judge.cpp case_trials.cpp channel.cpp closing.cpp deadlines.cpp declarations.cpp examine.cpp
-          fresh_workers.cpp
+opconform_library(runner COLD
+  SOURCES bad_call.cpp call_judge.cpp case_trials.cpp channel.cpp closing.cpp deadlines.cpp declarations.cpp examine.cpp
+          fresh_workers.cpp large_call.cpp large_stage.cpp properties.cpp step_views.cpp
           fused.cpp graph_step.cpp host_limits.cpp journal.cpp known_seed.cpp new_record.cpp
           plan.cpp plugin_session.cpp record_profile.cpp rehearsal.cpp runner.cpp selection.cpp step.cpp
           traits.cpp trial.cpp typed_meaning.cpp walk.cpp weakness.cpp

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/runner/host_limits.hpp"
+#include "core/runner/step_views.hpp"
 #include "core/runner/typed_meaning.hpp"
 
 namespace opconform {
@@ -16,12 +17,14 @@ void make_trials(const PlannedCase& planned, const std::vector<Precision>& preci
   try {
     within_host_limits(planned.outline().name, [&] {
       spec = planned.read();
+      if (planned.form && spec.must_be_refused) return;
       due = spec.run_precisions(precisions);
       if (due.empty()) return report.left_out();
       std::erase_if(due, std::not_fn(report.is_due));
       if (due.empty()) return;
       finest = spec.run_precisions().front();
-      adopt_typed_meaning(spec, seed, trial);
+      adopt_typed_meaning(spec, seed, trial, report.kinds);
+      if (planned.form && !shows_views(*trial)) due.clear();
     });
   } catch (const CaseError& error) {
     return report.invalid(std::nullopt, error);
@@ -30,7 +33,7 @@ void make_trials(const PlannedCase& planned, const std::vector<Precision>& preci
     const std::string subject = subject_at(spec.name, precision);
     try {
       within_host_limits(subject, [&] {
-        if (precision != finest) trial.emplace(spec, precision, seed);
+        if (precision != finest) trial.emplace(spec, precision, seed, report.kinds);
         trial->check_rule_is_fair();
       });
     } catch (const CaseError& error) {

@@ -20,9 +20,11 @@ struct CaseTrials {
   std::function<void()> left_out = [] {};
   /// No trial is made at a precision for which this is false.
   std::function<bool(Precision)> is_due = [](Precision /*precision*/) { return true; };
+  TrialKinds kinds;
 };
 
-/// Reads and checks a case. `check` does only this; `run` goes on to the plugins in `valid`.
+/// Reads and checks a case. `check` does only this; `run` goes on to the plugins in `valid`. One to
+/// which the plan gives a form of view is passed over if no operand can take that.
 void make_trials(const PlannedCase& planned, const std::vector<Precision>& precisions,
                  uint64_t seed, const CaseTrials& report);
 

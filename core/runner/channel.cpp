@@ -33,9 +33,19 @@ std::variant<wire::Reply, Halt> Channel::execute(const Step& step) {
                 reply.reason + (when.empty() ? "" : "; " + when)};
   }
   if (reply.runs.empty() || step.is_random) return reply;
-  for (const Bytes& bytes : reply.runs.front().outputs)
-    digest_ = hash_bytes({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, digest_);
+  for (const Bytes& bytes : reply.runs.front().outputs) add_to_digest(bytes);
   return reply;
+}
+
+std::variant<wire::Reply, Halt> Channel::send_with_other_threads(const Step& step) {
+  Backend* other = backend_.with_other_threads();
+  if (other == nullptr || other->start().status != wire::OpenStatus::ready)
+    return Halt{Verdict::unsupported, "there is no second worker"};
+  return Channel(*other, plugin_, time_limit_).send(step);
+}
+
+void Channel::add_to_digest(std::span<const std::byte> bytes) {
+  digest_ = hash_bytes({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, digest_);
 }
 
 }  // namespace opconform

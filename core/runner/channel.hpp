@@ -29,6 +29,11 @@ class Channel {
   /// Throws Interruption.
   std::variant<wire::Reply, Halt> send(const Step& step);
 
+  /// The same in the backend's second worker. It is declined if there is none to be had.
+  std::variant<wire::Reply, Halt> send_with_other_threads(const Step& step);
+  /// For outputs that are in no reply.
+  void add_to_digest(std::span<const std::byte> bytes);
+
   const wire::PluginInfo& plugin() const { return plugin_; }
   Seconds waited() const { return time_limit_ - time_left_; }
   /// Of every byte that the backend has given, but for those of random calls.

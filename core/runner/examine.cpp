@@ -3,23 +3,33 @@
 #include <algorithm>
 
 #include "core/cases/labels.hpp"
+#include "core/runner/bad_call.hpp"
 #include "core/runner/declarations.hpp"
 #include "core/runner/fused.hpp"
+#include "core/runner/large_stage.hpp"
 #include "core/runner/walk.hpp"
 
 namespace opconform {
 namespace {
 
+Stage first_stage(Trial& trial, Channel& channel, const Profile& profile) {
+  if (trial.spec().must_be_refused) return run_bad_call(trial, channel);
+  return trial.is_large() ? run_large(trial, channel, profile)
+                          : walk_forward(trial, channel, profile);
+}
+
 // Stepping comes first, since it says which node is wrong. Either way may be declined.
 Stage with_fusion(const Stage& stepped, Trial& trial, Channel& channel, const Profile& profile) {
   const bool can_step = stepped.verdict() != Verdict::unsupported;
-  if (!trial.spec().is_graph || !channel.plugin().fuses || (can_step && stepped.has_stopped()))
+  if (!trial.spec().is_graph || !channel.plugin().fuses || trial.spec().has_views() ||
+      (can_step && stepped.has_stopped()))
     return stepped;
   Stage fused = run_fused(trial, channel, profile, can_step ? &stepped.got.values : nullptr);
   if (!can_step) return fused;
   if (fused.verdict() == Verdict::unsupported) return stepped;
   fused.judgement.merge(stepped.judgement);
   fused.shapes_checked = stepped.shapes_checked;
+  fused.properties = stepped.properties;
   return fused;
 }
 
@@ -85,6 +95,8 @@ Result result_of(const Case& spec, const Stage& forward, const std::optional<Sta
   }
   if (result.verdict == Verdict::unsupported) return result;
   result.shapes_checked = forward.shapes_checked && !is_finding(result.verdict);
+  result.properties = forward.properties;
+  if (backward) merge_properties(backward->properties, result.properties);
   result.coverage = judgement.coverage();
   result.leniencies = names_of(judgement.leniencies);
   result.allowance_used = judgement.allowance_used;
@@ -104,7 +116,7 @@ Examined examine(Trial& trial, Backend& backend, const wire::PluginInfo& plugin,
   profile.append(chosen);
   backend.take_log();
   Channel channel(backend, plugin, time_limit);
-  const Stage stepped = walk_forward(trial, channel, profile);
+  const Stage stepped = first_stage(trial, channel, profile);
   const Stage forward = with_fusion(stepped, trial, channel, profile);
   std::optional<Stage> backward;
   if (trial.spec().has_gradients()) backward = backward_after(stepped, trial, channel, profile);

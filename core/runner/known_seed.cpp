@@ -9,7 +9,7 @@ void retry_with_known_seed(const Trial& trial, Entrant& entrant, const Expectati
   if (!seed) return;
   const wire::PluginInfo& plugin = entrant.backend->start();
   if (plugin.status != wire::OpenStatus::ready) return;
-  Trial again(trial.spec(), trial.instance().precision(), *seed);
+  Trial again(trial.spec(), trial.instance().precision(), *seed, settings.trial_kinds);
   Result retried =
       examine(again, *entrant.backend, plugin, settings.timeout, *entrant.profile).result;
   std::tie(retried.case_name, retried.op, retried.ops, retried.plugin, retried.precision) =

@@ -35,6 +35,8 @@ std::vector<std::string> selection_words(const Selection& selection) {
   add("--op ", selection.ops);
   add("--tag ", selection.tags);
   add("--skip-tag ", selection.skipped_tags);
+  for (const ViewForm form : selection.forms)
+    words.push_back("--view " + std::string(name_of(form)));
   std::ranges::sort(words);
   return words;
 }

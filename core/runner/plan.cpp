@@ -8,6 +8,7 @@
 
 #include <fmt/core.h>
 #include <tbb/global_control.h>
+#include <tbb/info.h>
 #include <tbb/parallel_pipeline.h>
 #include <tbb/task_arena.h>
 
@@ -17,6 +18,15 @@
 
 namespace opconform {
 namespace {
+
+std::string suffix_of(std::optional<ViewForm> form) {
+  return form ? fmt::format("/view={}", name_of(*form)) : "";
+}
+
+CaseOutline in_form(CaseOutline outline, std::optional<ViewForm> form) {
+  outline.name += suffix_of(form);
+  return outline;
+}
 
 class Planner {
  public:
@@ -106,18 +116,31 @@ class Planner {
                  Plan::File& file) {
     for (uint32_t combination = 0; combination < entry.count(); ++combination) {
       const CaseOutline outline = entry.outline(combination);
-      if (!selection_.takes(outline)) continue;
-      const uint64_t name_hash = hash_bytes(outline.name);
-      const auto [first, is_new] = file_by_name_.emplace(name_hash, file_index);
-      if (is_new) {
-        add_case({entry_index, combination}, outline, name_hash, file);
-        data_files_.merge(entry.data_files(combination));
-        continue;
+      const bool is_taken = selection_.takes(outline);
+      if (is_taken && selection_.forms.empty())
+        add_unless_repeated(entry, {entry_index, combination}, outline, file_index, file);
+      for (const ViewForm form : selection_.forms) {
+        const CaseOutline formed = in_form(outline, form);
+        const Plan::Position position{entry_index, combination,
+                                      (static_cast<uint32_t>(form) + 1) & 15U};
+        if (is_taken || selection_.takes(formed))
+          add_unless_repeated(entry, position, formed, file_index, file);
       }
-      refuse(outline, file_index,
-             entry.place().describe(fmt::format("the name {} is already that of a case in {}",
-                                                json::quote(outline.name), paths_[first->second])));
     }
+  }
+
+  void add_unless_repeated(const CaseEntry& entry, Plan::Position position,
+                           const CaseOutline& outline, size_t file_index, Plan::File& file) {
+    const uint64_t name_hash = hash_bytes(outline.name);
+    const auto [first, is_new] = file_by_name_.emplace(name_hash, file_index);
+    if (!is_new) {
+      return refuse(
+          outline, file_index,
+          entry.place().describe(fmt::format("the name {} is already that of a case in {}",
+                                             json::quote(outline.name), paths_[first->second])));
+    }
+    add_case(position, outline, name_hash, file);
+    data_files_.merge(entry.data_files(position.combination));
   }
 
   void add_case(Plan::Position position, const CaseOutline& outline, uint64_t name_hash,
@@ -197,6 +220,15 @@ class BatchSource {
 
 }  // namespace
 
+CaseOutline PlannedCase::outline() const { return in_form(entry->outline(combination), form); }
+
+Case PlannedCase::read() const {
+  Case spec = entry->read(combination);
+  spec.name += suffix_of(form);
+  if (form) spec.view_form = form;
+  return spec;
+}
+
 Plan make_plan(const std::vector<std::string>& paths, const Selection& selection) {
   return Planner(paths, selection).run();
 }
@@ -229,11 +261,15 @@ void for_each_case(const Plan& plan, int jobs,
         open[job] = {batch.file, position.entry,
                      std::make_shared<const CaseEntry>(batch.parsed->entry(position.entry))};
       }
-      visit(job, {open[job].entry, position.combination, batch.file->path});
+      PlannedCase planned{open[job].entry, position.combination, batch.file->path};
+      if (position.form != 0) planned.form = static_cast<ViewForm>(position.form - 1);
+      visit(job, planned);
     }
   };
-  // Threads mostly wait for their workers, so there may be more of them than cores.
-  const tbb::global_control threads(tbb::global_control::max_allowed_parallelism, jobs);
+  // Threads mostly wait for their workers, so there may be more of them than cores. The others
+  // help the reference with large cases.
+  const tbb::global_control threads(tbb::global_control::max_allowed_parallelism,
+                                    jobs + tbb::info::default_concurrency());
   tbb::task_arena(jobs).execute([&] {
     tbb::parallel_pipeline(jobs,
                            tbb::make_filter<void, Batch>(tbb::filter_mode::serial_in_order, take) &

@@ -16,7 +16,9 @@ namespace opconform {
 struct Plan {
   struct Position {
     uint32_t entry = 0;
-    uint32_t combination : 31 = 0;
+    uint32_t combination : 27 = 0;
+    /// One more than the ViewForm, or 0 for the case as it is written.
+    uint32_t form : 4 = 0;
     /// A chain is a few neighbours with the same ops. They follow each other in one worker, where
     /// what a backend wrongly keeps of one shows in the next.
     uint32_t starts_chain : 1 = 0;
@@ -51,13 +53,14 @@ Plan make_plan(const std::vector<std::string>& paths, const Selection& selection
 Result result_for(const CaseOutline& outline, const std::string& file);
 
 struct PlannedCase {
-  CaseOutline outline() const { return entry->outline(combination); }
+  CaseOutline outline() const;
   /// Throws CaseError.
-  Case read() const { return entry->read(combination); }
+  Case read() const;
 
   std::shared_ptr<const CaseEntry> entry;
   int64_t combination = 0;
   std::string file;
+  std::optional<ViewForm> form;
 };
 
 /// Calls visit(thread number below `jobs`, case) for each case. Each chain goes to one

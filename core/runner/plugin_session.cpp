@@ -35,7 +35,7 @@ Verdict note_run(Result& result, const char* how, const Result& again) {
 }
 
 bool is_same_case(const std::optional<PlannedCase>& a, const PlannedCase& b) {
-  return a && a->entry == b.entry && a->combination == b.combination;
+  return a && a->entry == b.entry && a->combination == b.combination && a->form == b.form;
 }
 
 }  // namespace
@@ -188,9 +188,10 @@ bool PluginSession::rehearse(const PlannedCase& planned, std::optional<Precision
     has_run |=
         examine(trial, full_deadline(trial, settings_)).result.verdict != Verdict::unsupported;
   };
-  make_trials(
-      planned, settings_.precisions, settings_.seed,
-      {.valid = run, .is_due = [&](Precision precision) { return !end || precision < *end; }});
+  make_trials(planned, settings_.precisions, settings_.seed,
+              {.valid = run,
+               .is_due = [&](Precision precision) { return !end || precision < *end; },
+               .kinds = settings_.trial_kinds});
   return has_run;
 }
 

@@ -7,6 +7,7 @@
 #include "core/cases/case.hpp"
 #include "core/host/worker_process.hpp"
 #include "core/profile/profile_file.hpp"
+#include "core/runner/trial_kinds.hpp"
 
 namespace opconform {
 
@@ -41,6 +42,7 @@ struct RunSettings {
   bool reruns = false;
   /// A line of the shell that brings back a lost link or device.
   std::string reset_command;
+  TrialKinds trial_kinds;
 };
 
 }  // namespace opconform

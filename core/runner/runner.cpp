@@ -91,7 +91,7 @@ class Runner::CaseRun {
       make_trials(planned_, precisions, runner_.settings_.seed,
                   {[&](Trial& trial) { run_trial(trial); },
                    [&](auto precision, const CaseError& error) { refuse(precision, error); },
-                   [&] { ++runner_.left_out_; }, is_due});
+                   [&] { ++runner_.left_out_; }, is_due, runner_.settings_.trial_kinds});
     }
     if (was_done_ && !has_run_) pass_over();
   }

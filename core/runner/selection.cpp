@@ -16,7 +16,8 @@ bool Selection::takes(const CaseOutline& outline) const {
   const bool by_name = (globs.empty() && names.empty()) || std::ranges::any_of(globs, matches) ||
                        std::ranges::count(names, outline.name) > 0;
   return by_name && (ops.empty() || overlap(ops, outline.ops)) &&
-         (tags.empty() || overlap(tags, outline.tags)) && !overlap(skipped_tags, outline.tags);
+         (tags.empty() || overlap(tags, outline.tags) || listed.contains(outline.name)) &&
+         !overlap(skipped_tags, outline.tags);
 }
 
 }  // namespace opconform

@@ -1,6 +1,7 @@
 // Which cases a command takes.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,10 @@ struct Selection {
   /// The plan applies these two, to whole chains of the cases that are taken.
   int shard_index = 0;
   int shard_count = 1;
+  /// Each case is taken once in each of these, and not as it is written.
+  std::vector<ViewForm> forms;
+  /// The cases that a list gives one of `tags`.
+  std::set<std::string> listed;
 };
 
 }  // namespace opconform

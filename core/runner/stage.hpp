@@ -7,6 +7,7 @@
 
 #include "core/reference/reference_pass.hpp"
 #include "core/runner/channel.hpp"
+#include "core/runner/properties.hpp"
 #include "core/verify/judgement.hpp"
 
 namespace opconform {
@@ -35,6 +36,7 @@ struct Stage {
   /// Whether the backend inferred every output's shape itself.
   bool shapes_checked = true;
   Pass got;
+  Properties properties;
 };
 
 }  // namespace opconform

@@ -13,7 +13,9 @@ namespace {
 
 void add_input(Step& step, const TensorPtr& tensor, std::string label, bool shows_values = false) {
   step.request.inputs.emplace_back();
-  if (tensor) step.request.inputs.back() = {tensor->type(), pack(*tensor), shows_values};
+  if (tensor)
+    step.request.inputs.back() = {tensor->type(), tensor->is_hollow() ? Bytes() : pack(*tensor),
+                                  shows_values};
   step.input_labels.push_back(std::move(label));
 }
 
@@ -54,6 +56,13 @@ Fault damage_fault(const Step& step, const wire::Damage& damage) {
       fmt::format("{} in memory, where the tensor has {}", which, slot_count(type));
   if (damage.where == Where::inside)
     return {"input_changed", label, "the input was changed: " + where};
+  if (damage.where == Where::between) {
+    Fault fault{"out_of_bounds", label,
+                "write outside the view: " + which + " in memory, counted from its first element"};
+    if (damage.is_output && first >= 0 && last < slot_count(type))
+      fault.diagnosis = {"that is where ignoring its strides would write"};
+    return fault;
+  }
   const char* side = damage.where == Where::after ? "past the end" : "before the start";
   return {"out_of_bounds", label, fmt::format("write out of bounds, {}: {}", side, where)};
 }
@@ -84,21 +93,23 @@ std::optional<Fault> output_fault(const Step& step, const wire::Reply& reply, si
 }  // namespace
 
 Step forward_step(const Instance& instance, size_t node, const Call* call, const Operands& inputs) {
+  if (call != nullptr) return step_with_rooms(instance, node, *call, output_rooms(*call));
   Step step = step_with_inputs(instance, node, call, inputs);
-  const auto label = [&] { return output_label(instance.spec(), node, step.output_labels.size()); };
-  if (call == nullptr) {
-    for (const TensorPtr& typed : instance.vendor_outputs(node, inputs)) {
-      add_output(step, typed ? &typed->type() : nullptr, label());
-    }
-    return step;
-  }
-  const std::vector<TensorType> rooms = output_rooms(*call);
-  for (size_t i = 0; i < call->wanted_outputs.size(); ++i) {
-    add_output(step, call->wants_output(i) ? &rooms[i] : nullptr, label());
-  }
-  step.request.finds_shapes = call->op->has_data_shapes();
-  if (step.request.finds_shapes) step.right_types = call->output_types;
-  step.checks_filler = call->op->converts_layout;
+  for (const TensorPtr& typed : instance.vendor_outputs(node, inputs))
+    add_output(step, typed ? &typed->type() : nullptr,
+               output_label(instance.spec(), node, step.output_labels.size()));
+  return step;
+}
+
+Step step_with_rooms(const Instance& instance, size_t node, const Call& call,
+                     const std::vector<TensorType>& rooms) {
+  Step step = step_with_inputs(instance, node, &call, {});
+  for (size_t i = 0; i < call.wanted_outputs.size(); ++i)
+    add_output(step, call.wants_output(i) ? &rooms[i] : nullptr,
+               output_label(instance.spec(), node, i));
+  step.request.finds_shapes = call.op->has_data_shapes();
+  if (step.request.finds_shapes) step.right_types = call.output_types;
+  step.checks_filler = call.op->converts_layout;
   return step;
 }
 

@@ -25,6 +25,9 @@ struct Step {
 
 /// `call` is the node's checked call, or null for a vendor's op.
 Step forward_step(const Instance& instance, size_t node, const Call* call, const Operands& inputs);
+/// The same with these types for the outputs, so that the call need not be valid.
+Step step_with_rooms(const Instance& instance, size_t node, const Call& call,
+                     const std::vector<TensorType>& rooms);
 Step backward_step(const Instance& instance, size_t node, const Call* call,
                    const BackwardStep& operands);
 

@@ -57,7 +57,7 @@ void add_value_traits(const std::string& name, const Tensor& tensor, Traits& tra
 }
 
 void add_operand_traits(const std::string& name, const Tensor& tensor, Traits& traits) {
-  if (tensor.size() == 0) traits.push_back("empty " + name);
+  if (element_count(tensor.shape()) == 0) traits.push_back("empty " + name);
   if (tensor.rank() == 0) traits.push_back("scalar " + name);
   if (!tensor.is_floating()) traits.push_back(fmt::format("{} {}", name_of(tensor.dtype()), name));
   if (const Layout layout = tensor.type().layout; layout != Layout::nchw) {
@@ -111,9 +111,13 @@ Traits traits_of(const Oracle& oracle) {
   Traits traits;
   if (spec.is_graph) {
     for (const Node& node : instance.nodes()) traits.push_back(node_trait + node.op);
+  } else if (spec.must_be_refused) {
+    traits.emplace_back("a call that must be refused");
   } else if (!spec.has_vendor_op()) {
     add_call_traits(spec, oracle.call(0, instance.inputs()), traits);
   }
+  if (spec.has_views()) traits.emplace_back("views");
+  if (spec.view_form) traits.push_back(fmt::format("{} views", name_of(*spec.view_form)));
   if (spec.strict) traits.emplace_back("strict conventions");
   std::sort(traits.begin(), traits.end());
   traits.erase(std::unique(traits.begin(), traits.end()), traits.end());

@@ -7,6 +7,7 @@
 
 #include "core/cases/labels.hpp"
 #include "core/cases/values.hpp"
+#include "core/runner/bad_call.hpp"
 #include "core/verify/agreement.hpp"
 #include "core/verify/evidence.hpp"
 
@@ -27,11 +28,18 @@ bool has_typed_values(const Case& spec) {
 int64_t elements_on_wires(const WireValues& values) {
   int64_t count = 0;
   const auto add = [&](const Operands& tensors) {
-    for (const TensorPtr& tensor : tensors) count += tensor ? tensor->size() : 0;
+    for (const TensorPtr& tensor : tensors) count += tensor ? element_count(tensor->shape()) : 0;
   };
   add(values.inputs);
   std::ranges::for_each(values.outputs, add);
   return count;
+}
+
+bool is_for_blocks(const Case& spec, Precision precision, const TrialKinds& kinds) {
+  int64_t count = 0;
+  for (const auto& input : spec.inputs) count += input ? element_count(input->shape.value()) : 0;
+  return kinds.large_from && count >= *kinds.large_from && !spec.must_be_refused &&
+         can_run_in_blocks(spec, precision);
 }
 
 // Typed values often come from a framework that uses the unstable formulas.
@@ -89,8 +97,17 @@ class Suspects {
 
 }  // namespace
 
-Trial::Trial(const Case& spec, Precision precision, uint64_t seed)
-    : seed_(seed), instance_(spec, precision, seed), oracle_(instance_) {
+Trial::Trial(const Case& spec, Precision precision, uint64_t seed, const TrialKinds& kinds)
+    : seed_(seed),
+      is_large_(is_for_blocks(spec, precision, kinds)),
+      instance_(spec, precision, seed, is_large_ ? Inputs::hollow : Inputs::rounded),
+      oracle_(instance_) {
+  if (spec.must_be_refused) {
+    if (!kinds.bad_calls)
+      spec.place.fail("a call that must be refused has no results for this command");
+    rule_broken_by(instance_);
+    return;
+  }
   // In a graph, one node's values may decide whether the next is valid.
   Pass pass = reference_pass(oracle_, spec.is_graph ? Handover::rounded : Handover::types_only);
   incoming_ = std::move(pass.incoming);
@@ -101,6 +118,8 @@ Trial::Trial(const Case& spec, Precision precision, uint64_t seed)
                  oracle_.call(i, pass.values.inputs_of(node)).is_random();
   }
 }
+
+LargeCall& Trial::large() { return large_ ? *large_ : large_.emplace(oracle_); }
 
 bool Trial::has_data_shapes() const {
   return std::ranges::any_of(instance_.nodes(), [](const Node& node) {

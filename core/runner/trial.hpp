@@ -5,6 +5,8 @@
 
 #include "core/profile/profile.hpp"
 #include "core/reference/reference_pass.hpp"
+#include "core/runner/large_call.hpp"
+#include "core/runner/trial_kinds.hpp"
 #include "core/verify/verify.hpp"
 
 namespace opconform {
@@ -13,7 +15,7 @@ namespace opconform {
 class Trial {
  public:
   /// Makes the tensors and checks the ops' constraints. Throws CaseError.
-  Trial(const Case& spec, Precision precision, uint64_t seed);
+  Trial(const Case& spec, Precision precision, uint64_t seed, const TrialKinds& kinds = {});
   Trial(const Trial&) = delete;
   Trial& operator=(const Trial&) = delete;
 
@@ -31,6 +33,12 @@ class Trial {
   bool is_random() const { return is_random_; }
   /// Whether the shape of some node's output depends on data.
   bool has_data_shapes() const;
+  /// Whether its large inputs are hollow, so that only `large` has values.
+  bool is_large() const { return is_large_; }
+  LargeCall& large();
+  /// Whether the oracle can be asked about it.
+  bool has_values() const { return !is_large_ && !spec().must_be_refused; }
+
   Oracle& oracle() { return oracle_; }
   const WireValues& incoming_gradients() const { return incoming_; }
 
@@ -49,12 +57,14 @@ class Trial {
   std::vector<Balance> balances(bool gradients);
 
   uint64_t seed_;
+  bool is_large_;
   Instance instance_;
   Oracle oracle_;
   WireValues incoming_;
   int64_t element_count_ = 0;
   bool is_random_ = false;
   std::vector<Final> finals_;
+  std::optional<LargeCall> large_;
 };
 
 }  // namespace opconform

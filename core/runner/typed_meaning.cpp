@@ -22,11 +22,12 @@ bool use_older_meanings(Case& spec) {
 
 }  // namespace
 
-bool adopt_typed_meaning(Case& spec, uint64_t seed, std::optional<Trial>& trial) {
+bool adopt_typed_meaning(Case& spec, uint64_t seed, std::optional<Trial>& trial,
+                         const TrialKinds& kinds) {
   const Precision finest = spec.run_precisions().front();
   const auto disagreement = [&]() -> std::exception_ptr {
     try {
-      trial.emplace(spec, finest, seed).check_typed_values();
+      trial.emplace(spec, finest, seed, kinds).check_typed_values();
       return nullptr;
     } catch (const CaseError&) {
       return std::current_exception();

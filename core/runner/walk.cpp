@@ -2,11 +2,14 @@
 
 #include <span>
 
+#include <fmt/format.h>
+
 #include "core/ops/evaluate.hpp"
 #include "core/results/symptom.hpp"
 #include "core/runner/call_judge.hpp"
 #include "core/runner/rehearsal.hpp"
 #include "core/runner/step.hpp"
+#include "core/runner/step_views.hpp"
 
 namespace opconform {
 namespace {
@@ -31,6 +34,7 @@ struct NodeOutcome {
   size_t run_count = 1;
   /// What set the followed run apart from the first.
   std::string circumstances;
+  Properties properties;
 };
 
 struct Walked {
@@ -91,6 +95,48 @@ CallJudge judge_of(const WalkSetup& setup, size_t node, const Call& call,
           }};
 }
 
+std::string views_note(const WalkSetup& setup, size_t node, const Call& call,
+                       const BackwardStep* backward, const Step& step, const Operands& got) {
+  Operands sent = call.inputs;
+  if (backward != nullptr) {
+    for (const Operands* more : {&backward->outputs, &backward->output_gradients})
+      sent.insert(sent.end(), more->begin(), more->end());
+  }
+  return diagnose_views(step, sent, got, [&](const Operands& inputs, const Operands& outputs) {
+    const Operands incoming(
+        inputs.end() - (backward != nullptr ? std::ssize(backward->outputs) : 0), inputs.end());
+    try {
+      const Call misread = setup.trial.oracle().call(
+          node, {inputs.begin(), inputs.begin() + std::ssize(call.inputs)});
+      const Judgement judgement =
+          CallJudge(misread, backward != nullptr ? &incoming : nullptr, setup.profile)
+              .judge(outputs, step.output_labels);
+      return judgement.verdict() == Verdict::pass;
+    } catch (const InvalidCall&) {
+      return false;
+    }
+  });
+}
+
+NodeOutcome with_values_judged(NodeOutcome outcome, const WalkSetup& setup, size_t node,
+                               const Call& call, const BackwardStep* backward, const Step& step,
+                               const std::vector<wire::Run>& runs) {
+  const Case& spec = setup.trial.spec();
+  if (setup.has_rule && !spec.is_graph) return outcome;
+  CallJudge judge =
+      judge_of(setup, node, call, backward != nullptr ? &backward->output_gradients : nullptr);
+  if (spec.is_sweep() && backward == nullptr) judge.set_sweep();
+  if (setup.has_rule) {
+    Judgement derived = judge.judge_and_explain(outcome.got, step.output_labels);
+    if (!derived.faults.empty()) outcome.stray = std::move(derived.faults.front());
+    return outcome;
+  }
+  outcome = with_runs_judged(std::move(outcome), judge, step, runs);
+  if (!outcome.judgement.faults.empty() && spec.has_views())
+    outcome.judgement.explain(views_note(setup, node, call, backward, step, outcome.got));
+  return outcome;
+}
+
 // `call` is null for a vendor's op, and `backward` for the forward direction.
 NodeOutcome run_call(const WalkSetup& setup, size_t node, const Call* call, const Operands& inputs,
                      const BackwardStep* backward) {
@@ -100,20 +146,37 @@ NodeOutcome run_call(const WalkSetup& setup, size_t node, const Call* call, cons
                                   : forward_step(instance, node, call, inputs);
   if (call != nullptr)
     add_rehearsals(step, setup.trial.oracle(), node, *call, backward, plugin.reshapes);
+  add_views(step, instance, node, plugin.views);
   const std::variant<wire::Reply, Halt> answer = setup.channel.send(step);
   if (const auto* halt = std::get_if<Halt>(&answer)) return {.halt = *halt};
-
   const auto& reply = std::get<wire::Reply>(answer);
   NodeOutcome outcome = read_reply(step, reply, setup.followed_run);
   if (!outcome.judgement.faults.empty() || call == nullptr) return outcome;
-  if (setup.has_rule && !instance.spec().is_graph) return outcome;
-  CallJudge judge =
-      judge_of(setup, node, *call, backward != nullptr ? &backward->output_gradients : nullptr);
-  if (instance.spec().is_sweep() && backward == nullptr) judge.set_sweep();
-  if (!setup.has_rule) return with_runs_judged(std::move(outcome), judge, step, reply.runs);
-  Judgement derived = judge.judge_and_explain(outcome.got, step.output_labels);
-  if (!derived.faults.empty()) outcome.stray = std::move(derived.faults.front());
+  outcome = with_values_judged(std::move(outcome), setup, node, *call, backward, step, reply.runs);
+  if (!outcome.judgement.faults.empty()) return outcome;
+
+  PropertyCheck check(setup.profile, *call, step, reply.runs);
+  check.check_repeatable();
+  check.check_batch(setup.trial.oracle(), node, setup.channel);
+  check.check_threads(setup.channel);
+  std::move(check).report(outcome.judgement, outcome.properties);
   return outcome;
+}
+
+// For a node with wrong results that are exactly those of an earlier, similar one.
+std::string cache_note(const std::vector<Node>& nodes, const WireValues& values) {
+  const auto is_equal = [](const TensorPtr& a, const TensorPtr& b) {
+    return a && b ? a->type() == b->type() && pack(*a) == pack(*b) : a == b;
+  };
+  const size_t last = values.outputs.size() - 1;
+  for (size_t earlier = 0; earlier < last; ++earlier) {
+    if (nodes[earlier].op == nodes[last].op &&
+        std::ranges::equal(values.outputs[earlier], values.outputs[last], is_equal))
+      return fmt::format(
+          "it gave the result of node {}, as a kernel that is cached under too coarse a key would",
+          earlier);
+  }
+  return "";
 }
 
 NodeOutcome run_node(const WalkSetup& setup, size_t node, const Operands& inputs,
@@ -138,6 +201,7 @@ Operands take_in(Walked& walked, size_t node, NodeOutcome outcome) {
   Stage& stage = walked.stage;
   stage.judgement.merge(std::move(outcome.judgement));
   stage.halt = std::move(outcome.halt);
+  merge_properties(outcome.properties, stage.properties);
   stage.shapes_checked = stage.shapes_checked && outcome.inferred_shapes;
   if (outcome.stray && !stage.stray) stage.stray = {std::move(*outcome.stray), node};
   if (stage.has_stopped()) stage.node = node;
@@ -165,6 +229,8 @@ Walked forward_once(const WalkSetup& setup) {
     values.outputs.push_back(
         take_in(walked, node, run_node(setup, node, inputs, nullptr, walked.stage.stray)));
   }
+  if (!walked.stage.judgement.faults.empty())
+    walked.stage.judgement.explain(cache_note(instance.nodes(), values));
   return with_rule_applied(std::move(walked), setup, false);
 }
 

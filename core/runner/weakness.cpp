@@ -254,6 +254,7 @@ std::vector<Weakness> weaknesses_of(Trial& trial) {
   const auto note = [&](std::optional<Weakness> weakness) {
     if (weakness) found.push_back(std::move(*weakness));
   };
+  if (!trial.has_values()) return found;
   const bool is_meant = std::ranges::count(spec.tags, degenerate_tag) > 0;
   for (size_t i = 0; !is_meant && i < spec.inputs.size(); ++i)
     note(few_integers(trial.instance(), i));

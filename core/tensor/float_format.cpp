@@ -10,16 +10,6 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-// These two run once for each element judged, where std::ldexp and std::ilogb are too slow.
-double power_of_two(int exponent) {
-  if (exponent < -1022) return std::ldexp(1.0, exponent);
-  return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52U);
-}
-
-int exponent_of(double x) {
-  return static_cast<int>((std::bit_cast<uint64_t>(x) >> 52U) & 0x7FFU) - 1023;
-}
-
 double overflowed(const FloatFormat& format) {
   if (format.overflow == FloatFormat::Overflow::largest) return format.max();
   return format.overflow == FloatFormat::Overflow::nan ? std::numeric_limits<double>::quiet_NaN()
@@ -39,17 +29,6 @@ uint64_t fraction_of_nan(double nan, unsigned width) {
 }
 
 }  // namespace
-
-double FloatFormat::unit_roundoff() const { return power_of_two(-digits); }
-double FloatFormat::max() const {
-  return (2 - (1 + reserved_significands) * power_of_two(1 - digits)) * power_of_two(max_exponent);
-}
-double FloatFormat::min_normal() const { return power_of_two(min_exponent); }
-double FloatFormat::min_subnormal() const { return ulp(0); }
-
-double FloatFormat::ulp(double x) const {
-  return power_of_two(std::max(exponent_of(x), min_exponent) - digits + 1);
-}
 
 bool FloatFormat::is_subnormal(double x) const { return x != 0 && std::abs(x) < min_normal(); }
 

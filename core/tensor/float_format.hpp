@@ -1,9 +1,24 @@
 // Binary floating-point formats, modelled on doubles.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 
 namespace opconform {
+
+// These run several times for each element judged, where std::ldexp and std::ilogb are too slow.
+
+/// From the exponent of the smallest subnormal double on.
+constexpr double power_of_two(int exponent) {
+  return std::bit_cast<double>(exponent < -1022 ? uint64_t{1} << (exponent + 1074)
+                                                : static_cast<uint64_t>(exponent + 1023) << 52U);
+}
+
+/// -1023 for zero and subnormals, and 1024 for what is not finite.
+constexpr int exponent_of(double x) {
+  return static_cast<int>((std::bit_cast<uint64_t>(x) >> 52U) & 0x7FFU) - 1023;
+}
 
 struct FloatFormat {
   /// What stands for a value beyond the largest finite one.
@@ -22,12 +37,17 @@ struct FloatFormat {
   Overflow overflow = Overflow::infinity;
   Zeros zeros = Zeros::both;
 
-  double unit_roundoff() const;
-  double max() const;
-  double min_normal() const;
-  double min_subnormal() const;
+  double unit_roundoff() const { return power_of_two(-digits); }
+  double max() const {
+    return (2 - (1 + reserved_significands) * power_of_two(1 - digits)) *
+           power_of_two(max_exponent);
+  }
+  double min_normal() const { return power_of_two(min_exponent); }
+  double min_subnormal() const { return ulp(0); }
   /// The spacing of the format's values at x.
-  double ulp(double x) const;
+  double ulp(double x) const {
+    return power_of_two(std::max(exponent_of(x), min_exponent) - digits + 1);
+  }
   bool is_subnormal(double x) const;
   bool has_nan() const { return overflow != Overflow::largest; }
 

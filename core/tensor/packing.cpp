@@ -50,6 +50,31 @@ Tensor load_all(const TensorType& type, std::span<const std::byte> bytes, Decode
   return {type, std::move(values)};
 }
 
+// Most large tensors are these, which a plain loop converts a vector at a time.
+bool is_plain_float32(const TensorType& type) {
+  return type.dtype == DType::float32 && type.layout == Layout::nchw;
+}
+
+Bytes pack_float32(const std::vector<double>& values) {
+  Bytes bytes(values.size() * sizeof(float));
+  std::byte* next = bytes.data();
+  for (const double value : values) {
+    const auto narrow = static_cast<float>(value);
+    next = static_cast<std::byte*>(std::memcpy(next, &narrow, sizeof narrow)) + sizeof narrow;
+  }
+  return bytes;
+}
+
+std::vector<double> unpack_float32(std::span<const std::byte> bytes) {
+  std::vector<double> values(bytes.size() / sizeof(float));
+  for (size_t i = 0; i < values.size(); ++i) {
+    float narrow = 0;
+    std::memcpy(&narrow, &bytes[i * sizeof narrow], sizeof narrow);
+    values[i] = narrow;
+  }
+  return values;
+}
+
 }  // namespace
 
 int64_t slot_count(const TensorType& type) {
@@ -61,6 +86,7 @@ int64_t byte_size(const TensorType& type) {
 }
 
 Bytes pack(const Tensor& tensor) {
+  if (is_plain_float32(tensor.type())) return pack_float32(tensor.reals());
   if (tensor.is_floating()) {
     return store_all(tensor.type(), tensor.reals(), row_of(tensor.dtype()).encoding.encode);
   }
@@ -73,11 +99,29 @@ Tensor unpack(const TensorType& type, std::span<const std::byte> bytes) {
     throw std::invalid_argument(std::to_string(bytes.size()) + " bytes do not make a tensor of " +
                                 to_string(type));
   }
+  if (is_plain_float32(type)) return {type, unpack_float32(bytes)};
   if (is_floating(type.dtype)) return load_all(type, bytes, row_of(type.dtype).encoding.decode);
   // Shifting up and back extends the sign.
   const int shift = is_unsigned(type.dtype) ? 0 : 64 - bits_of(type.dtype);
   return load_all(type, bytes,
                   [shift](uint64_t code) { return static_cast<int64_t>(code << shift) >> shift; });
+}
+
+Tensor unpack(const TensorType& type, std::span<const std::byte> bytes, const Slab& slab) {
+  const AxisSplit whole(type.shape, slab.axis);
+  const int64_t width = bits_of(type.dtype) / 8;
+  const auto run = [&](int64_t outer) {
+    return bytes.subspan(whole.flat(outer, slab.first, 0) * width,
+                         slab.count * whole.inner * width);
+  };
+  TensorType part = type;
+  part.shape[slab.axis] = slab.count;
+  if (whole.outer == 1) return unpack(part, run(0));
+  Bytes gathered(byte_size(part));
+  auto next = gathered.begin();
+  for (int64_t outer = 0; outer < whole.outer; ++outer)
+    next = std::ranges::copy(run(outer), next).out;
+  return unpack(part, gathered);
 }
 
 Tensor from_codes(DType dtype, const Tensor& codes) {

@@ -22,6 +22,9 @@ Bytes pack(const Tensor& tensor);
 /// `bytes` must be byte_size(type) long. A bool keeps its whole byte, so that a wrong one shows.
 Tensor unpack(const TensorType& type, std::span<const std::byte> bytes);
 
+/// The same for a part of a row-major tensor whose elements are whole bytes.
+Tensor unpack(const TensorType& type, std::span<const std::byte> bytes, const Slab& slab);
+
 /// The values whose bit patterns are the low bits of the integers `codes`.
 Tensor from_codes(DType dtype, const Tensor& codes);
 /// The values of a small type that are numbers, in the order of their codes.

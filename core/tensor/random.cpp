@@ -24,20 +24,6 @@ double portable_log(double x) {
 
 RandomStream::RandomStream(uint64_t seed, std::string_view key) : state_(hash_bytes(key, seed)) {}
 
-uint64_t RandomStream::bits() {
-  state_ += 0x9E3779B97F4A7C15U;
-  uint64_t z = state_;
-  z = (z ^ (z >> 30U)) * 0xBF58476D1CE4E5B9U;
-  z = (z ^ (z >> 27U)) * 0x94D049BB133111EBU;
-  return z ^ (z >> 31U);
-}
-
-double RandomStream::uniform(double low, double high) {
-  const double fraction = static_cast<double>(bits() >> 11U) * 0x1p-53;
-  if (std::isinf(high - low)) return low * (1 - fraction) + high * fraction;
-  return low + (high - low) * fraction;
-}
-
 // Marsaglia's polar method.
 double RandomStream::normal(double mean, double deviation) {
   while (true) {
@@ -53,6 +39,8 @@ int64_t RandomStream::integer(int64_t low, int64_t high) {
   uint64_t value = bits();
   if (span != std::numeric_limits<uint64_t>::max()) {
     const uint64_t count = span + 1;
+    if ((count & span) == 0)
+      return static_cast<int64_t>(static_cast<uint64_t>(low) + (value & span));
     const uint64_t uneven = (0 - count) % count;  // Draws below this would favour small values.
     while (value < uneven) value = bits();
     value %= count;

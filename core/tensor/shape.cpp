@@ -4,7 +4,7 @@
 
 namespace opconform {
 
-std::optional<std::string> shape_problem(const Shape& shape) {
+std::optional<std::string> shape_problem(const Shape& shape, int64_t limit) {
   if (std::ssize(shape) > max_rank) {
     return "rank " + std::to_string(shape.size()) + " is over the limit of " +
            std::to_string(max_rank);
@@ -13,8 +13,8 @@ std::optional<std::string> shape_problem(const Shape& shape) {
   int64_t count = 1;
   for (const int64_t dim : shape) {
     if (dim < 0) return "shape " + to_string(shape) + " has a negative dimension";
-    if (dim > max_elements / count) {
-      return "shape " + to_string(shape) + " is over the limit of " + std::to_string(max_elements) +
+    if (dim > limit / count) {
+      return "shape " + to_string(shape) + " is over the limit of " + std::to_string(limit) +
              " elements in one tensor";
     }
     count *= std::max<int64_t>(dim, 1);

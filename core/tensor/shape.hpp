@@ -16,8 +16,11 @@ inline constexpr int64_t max_rank = 16;
 /// In one tensor. The reference holds 16 bytes for each element of an output.
 inline constexpr int64_t max_elements = int64_t{1} << 28;
 
+/// In one tensor that is held at its own width, and judged in blocks.
+inline constexpr int64_t max_packed_elements = int64_t{1} << 33;
+
 /// Why no tensor may have this shape, if that is so. Safe on any dimensions; the rest is not.
-std::optional<std::string> shape_problem(const Shape& shape);
+std::optional<std::string> shape_problem(const Shape& shape, int64_t limit = max_elements);
 
 int64_t element_count(const Shape& shape);
 /// The axes from `first` up to, but without, `last`.

@@ -36,6 +36,12 @@ Tensor::Tensor(TensorType type, std::vector<int64_t> integers)
   }
 }
 
+Tensor Tensor::hollow(TensorType type) {
+  Tensor tensor;
+  tensor.type_ = std::move(type);
+  return tensor;
+}
+
 void Tensor::copy(int64_t i, const Tensor& from, int64_t j) {
   if (is_floating()) {
     reals_[i] = from.reals_[j];
@@ -45,6 +51,10 @@ void Tensor::copy(int64_t i, const Tensor& from, int64_t j) {
 }
 
 void Tensor::round() {
+  if (dtype() == DType::float32) {
+    for (double& value : reals_) value = std::isnan(value) ? value : static_cast<float>(value);
+    return;
+  }
   const FloatFormat format = format_of(dtype());
   for (double& value : reals_) value = format.round(value);
 }
@@ -58,6 +68,19 @@ std::string Tensor::element_text(int64_t i) const {
   if (is_floating()) return number_text(reals_[i]);
   return dtype() == DType::uint64 ? std::to_string(static_cast<uint64_t>(integers_[i]))
                                   : std::to_string(integers_[i]);
+}
+
+Tensor part_of(const Tensor& tensor, const Slab& slab) {
+  TensorType type = tensor.type();
+  type.shape[slab.axis] = slab.count;
+  Tensor part(type);
+  const AxisSplit whole(tensor.shape(), slab.axis);
+  const int64_t run = slab.count * whole.inner;
+  for (int64_t outer = 0; outer < whole.outer; ++outer) {
+    const int64_t start = whole.flat(outer, slab.first, 0);
+    for (int64_t i = 0; i < run; ++i) part.copy(outer * run + i, tensor, start + i);
+  }
+  return part;
 }
 
 Tensor rounded(Tensor tensor) {

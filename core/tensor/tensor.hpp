@@ -35,6 +35,10 @@ class Tensor {
   Tensor(TensorType type, std::vector<double> reals);
   Tensor(TensorType type, std::vector<int64_t> integers);
 
+  /// One that has a type and no values, which are too many to hold as doubles. Its size is 0.
+  static Tensor hollow(TensorType type);
+  bool is_hollow() const { return size() != element_count(shape()); }
+
   const TensorType& type() const { return type_; }
   DType dtype() const { return type_.dtype; }
   bool is_floating() const { return opconform::is_floating(type_.dtype); }
@@ -65,6 +69,7 @@ class Tensor {
   std::string element_text(int64_t i) const;
 
  private:
+  Tensor() = default;
   double integer_as_real(int64_t i) const;
 
   TensorType type_;
@@ -76,6 +81,16 @@ using TensorPtr = std::shared_ptr<const Tensor>;
 
 /// Equal, or both NaN.
 inline bool is_same_value(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
+
+/// The positions from `first` on along one axis, `count` of them.
+struct Slab {
+  int64_t axis = 0;
+  int64_t first = 0;
+  int64_t count = 0;
+};
+
+/// The tensor has no LoD.
+Tensor part_of(const Tensor& tensor, const Slab& slab);
 
 Tensor rounded(Tensor tensor);
 TensorPtr share(Tensor tensor);

@@ -62,7 +62,7 @@ ElementVerdict Criterion::judge(int64_t i, const Tensor& got) const {
 }
 
 std::optional<Waiver> Criterion::waiver(int64_t i) const {
-  if (const auto found = released_.find(i); found != released_.end()) return found->second;
+  if (!released_.empty() && released_.contains(i)) return released_.at(i);
   return is_derived() || reference_.is_always_waived(i) ? reference_.waiver(i) : std::nullopt;
 }
 
@@ -151,6 +151,7 @@ bool Criterion::is_overflow(int64_t i, double got) const {
 }
 
 std::span<const Leeway> Criterion::leeway_of(int64_t i) const {
+  if (leeway_.empty()) return {};
   const auto [first, last] = std::equal_range(leeway_.begin(), leeway_.end(), Leeway{i}, by_index);
   return {first, last};
 }

@@ -24,8 +24,20 @@ bool Tightness::shows_fault(int64_t i) {
   const double size = stored_size(i);
   // A NaN or an infinity must be matched exactly.
   if (!std::isfinite(size) && std::isfinite(room)) return true;
-  return std::isfinite(room) &&
-         (room <= widest_share * size || room <= widest_share * typical_size());
+  return std::isfinite(room) && (room <= widest_share * size || is_small_beside_median(room));
+}
+
+// The median takes a sort. The smallest size takes one pass, and decides for most exact zeros.
+bool Tightness::is_small_beside_median(double room) {
+  if (!least_size_) least_size_ = smallest_size();
+  return room <= widest_share * *least_size_ || room <= widest_share * typical_size();
+}
+
+[[gnu::noinline]] double Tightness::smallest_size() const {
+  double least = 1;
+  for (int64_t i = 0, count = criterion_.expected().size(); i < count; ++i)
+    least = std::min(least, stored_size(i) > 0 ? stored_size(i) : 1);
+  return least;
 }
 
 bool Tightness::shows_fault_alone(int64_t i) {
@@ -50,8 +62,7 @@ double Tightness::stored_size(int64_t i) const {
 }
 
 // The median of the sizes that are not zero. The rms would let one huge element vouch for the rest.
-double Tightness::typical_size() {
-  if (typical_size_) return *typical_size_;
+[[gnu::noinline]] double Tightness::median_size() const {
   std::vector<double> sizes;
   for (int64_t i = 0; i < criterion_.expected().size(); ++i) {
     const double size = stored_size(i);
@@ -59,10 +70,10 @@ double Tightness::typical_size() {
       sizes.push_back(size);
   }
   // A tensor of zeros has no scale but that of the inputs which people write.
-  if (sizes.empty()) return typical_size_.emplace(1);
+  if (sizes.empty()) return 1;
   const auto middle = sizes.begin() + (std::ssize(sizes) - 1) / 2;
   std::nth_element(sizes.begin(), middle, sizes.end());
-  return typical_size_.emplace(*middle);
+  return *middle;
 }
 
 }  // namespace opconform

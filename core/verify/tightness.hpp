@@ -26,7 +26,13 @@ class Tightness {
  private:
   double slack(int64_t i) const;
   double stored_size(int64_t i) const;
-  double typical_size();
+  double typical_size() {
+    return typical_size_ ? *typical_size_ : typical_size_.emplace(median_size());
+  }
+  double median_size() const;
+  bool is_small_beside_median(double room);
+  /// At most 1, and so never above the typical size.
+  double smallest_size() const;
 
   const Criterion& criterion_;
   const Expected* if_flushed_;
@@ -35,6 +41,7 @@ class Tightness {
   double largest_ = infinity;
   /// Found on first use, which many tensors never come to.
   std::optional<double> typical_size_;
+  std::optional<double> least_size_;
 };
 
 }  // namespace opconform

@@ -60,7 +60,8 @@ const Expected* if_flushed(const TensorPair& pair) {
 }
 
 // For a sweep, `checked` is told which elements those are.
-Coverage coverage_of(const TensorPair& pair, const Readings& criteria, std::vector<bool>& checked) {
+[[gnu::flatten]] Coverage coverage_of(const TensorPair& pair, const Readings& criteria,
+                                      std::vector<bool>& checked) {
   Coverage coverage;
   std::vector<Tightness> tightnesses;
   for (const Criterion& criterion : criteria)
@@ -129,28 +130,47 @@ std::optional<Fault> statistical_fault_of(const TensorPair& pair, const Standard
   return fault && std::ranges::all_of(pair.alternatives, has_fault) ? fault : std::nullopt;
 }
 
+struct ElementErrors {
+  /// Each is negative if no element has one.
+  double most_used = -1;
+  ErrorSize largest{-1, -1};
+};
+
+// This loop and that of the coverage are most of the time that a large tensor takes.
+[[gnu::flatten]] ElementErrors judge_each(
+    const TensorPair& pair, const Readings& criteria,
+    const std::function<void(int64_t, double, double)>& on_wrong) {
+  const Tensor& got = *pair.got;
+  const Criterion& criterion = criteria.front();
+  const FloatFormat storage = format_of(got.dtype());
+  const bool is_floating = got.is_floating();
+  ElementErrors errors;
+  for (int64_t i = 0, count = got.size(); i < count; ++i) {
+    if (is_proven(pair, i)) continue;
+    const ElementVerdict verdict = criterion.judge(i, got);
+    const auto accepts = [&](const Criterion& other) { return other.judge(i, got).accepted; };
+    if (!verdict.accepted && std::ranges::any_of(std::span(criteria).subspan(1), accepts)) continue;
+    const double used = verdict.allowed > 0 ? verdict.error / verdict.allowed : verdict.error;
+    if (verdict.allowed > 0) errors.most_used = std::max(errors.most_used, used);
+    if (is_floating && std::isfinite(verdict.error)) {
+      errors.largest = {
+          std::max(errors.largest.abs, verdict.error),
+          std::max(errors.largest.rel, verdict.error / storage.ulp(criterion.expected()[i]))};
+    }
+    if (!verdict.accepted) on_wrong(i, used, verdict.allowed);
+  }
+  return errors;
+}
+
 Judgement verify_elements(const TensorPair& pair, const Standard& standard) {
   const Tensor& got = *pair.got;
   const Readings criteria = criteria_of(pair, standard);
   const Criterion& criterion = criteria.front();
-
   Evidence evidence(got.shape());
-  double most_used = -1;
-  const FloatFormat storage = format_of(got.dtype());
-  ErrorSize largest{-1, -1};
-  for (int64_t i = 0; i < got.size(); ++i) {
-    if (is_proven(pair, i)) continue;
-    const ElementVerdict verdict = criterion.judge(i, got);
-    const auto accepts = [&](const Criterion& other) { return other.judge(i, got).accepted; };
-    if (!verdict.accepted && std::any_of(criteria.begin() + 1, criteria.end(), accepts)) continue;
-    const double used = verdict.allowed > 0 ? verdict.error / verdict.allowed : verdict.error;
-    if (verdict.allowed > 0) most_used = std::max(most_used, used);
-    if (got.is_floating() && std::isfinite(verdict.error))
-      largest = {std::max(largest.abs, verdict.error),
-                 std::max(largest.rel, verdict.error / storage.ulp(criterion.expected()[i]))};
-    if (!verdict.accepted)
-      evidence.add(i, used, shown_expected(criterion, i), scalar_at(got, i), verdict.allowed);
-  }
+  const auto [most_used, largest] =
+      judge_each(pair, criteria, [&](int64_t i, double used, double allowed) {
+        evidence.add(i, used, shown_expected(criterion, i), scalar_at(got, i), allowed);
+      });
   std::vector<bool> checked(pair.swept != nullptr ? got.size() : 0);
   Judgement judgement{.tensors = {{pair.label, coverage_of(pair, criteria, checked)}}};
   if (most_used >= 0) judgement.allowance_used = most_used;

@@ -22,6 +22,10 @@ std::optional<std::string> undeclared_need(const wire::PluginInfo& plugin,
   if (request.is_backward && (plugin.features & OC_FEATURE_GRADIENTS) == 0) need = "gradients";
   if (request.finds_shapes && !plugin.finds_shapes)
     need = "the extension " OC_DATA_SHAPE_EXTENSION ", for shapes that depend on data";
+  if (request.has_input_views() && (plugin.views & OC_INPUT_VIEWS) == 0)
+    need = "the extension " OC_VIEWS_EXTENSION ", for inputs with strides";
+  if (request.has_output_views() && (plugin.views & OC_OUTPUT_VIEWS) == 0)
+    need = "the extension " OC_VIEWS_EXTENSION ", for outputs with strides";
   for (const auto& input : request.inputs) {
     if (input && !need) need = undeclared_type(plugin, input->type);
   }

@@ -6,11 +6,6 @@
 #include "core/wire/messages.hpp"
 
 namespace opconform::wire {
-namespace {
-
-constexpr std::string_view magic = "OCWF";
-
-}  // namespace
 
 void write_header(Bytes& frame, uint64_t payload_size) {
   std::memcpy(frame.data(), magic.data(), magic.size());
@@ -38,7 +33,7 @@ void FrameReader::received(size_t count) {
   filled_ += count;
   if (payload_size_ || filled_ < header_size) return;
   if (std::memcmp(bytes_.data(), magic.data(), magic.size()) != 0) {
-    throw ProtocolError("the stream holds something that is not a frame");
+    throw NotAFrame(std::string(reinterpret_cast<const char*>(bytes_.data()), header_size));
   }
   std::memcpy(&payload_size_.emplace(), &bytes_[magic.size()], sizeof(uint64_t));
   bytes_.clear();

@@ -4,11 +4,13 @@
 
 #include <optional>
 #include <span>
+#include <string_view>
 
 #include "core/tensor/packing.hpp"
 
 namespace opconform::wire {
 
+inline constexpr std::string_view magic = "OCWF";
 inline constexpr size_t header_size = 12;
 
 /// Fills in the first header_size bytes of `frame`.

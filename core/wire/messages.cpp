@@ -20,17 +20,20 @@ auto members(Library& m) { return std::tie(m.name, m.hash); }
 auto members(PluginInfo& m) {
   return std::tie(m.status, m.reason, m.name, m.version, m.device, m.dtypes, m.layouts, m.features,
                   m.has_device_memory, m.reshapes, m.fuses, m.finds_shapes, m.hash, m.accuracy,
-                  m.used_options, m.libraries, m.machine);
+                  m.used_options, m.libraries, m.machine, m.views);
 }
 auto members(TensorType& m) { return std::tie(m.dtype, m.shape, m.lod, m.layout); }
-auto members(Input& m) { return std::tie(m.type, m.bytes, m.shows_values); }
+auto members(View& m) { return std::tie(m.strides, m.offset); }
+auto members(SharedFile& m) { return std::tie(m.process, m.descriptor); }
+auto members(Input& m) { return std::tie(m.type, m.bytes, m.shows_values, m.view, m.file); }
 auto members(Rehearsal& m) { return std::tie(m.inputs, m.outputs); }
 auto members(Attempt& m) { return std::tie(m.kind, m.output, m.input); }
 auto members(Run& m) { return std::tie(m.attempt, m.outputs, m.types); }
 auto members(GraphNode& m) { return std::tie(m.op, m.revision, m.attributes, m.inputs, m.outputs); }
 auto members(Request& m) {
   return std::tie(m.op, m.revision, m.is_backward, m.attributes, m.inputs, m.outputs, m.other_data,
-                  m.other_shapes, m.timed_runs, m.nodes, m.inner_tensors, m.finds_shapes);
+                  m.other_shapes, m.timed_runs, m.nodes, m.inner_tensors, m.finds_shapes,
+                  m.output_views, m.output_files, m.kept);
 }
 auto members(Damage& m) {
   return std::tie(m.is_output, m.operand, m.where, m.first_byte, m.last_byte);
@@ -43,14 +46,12 @@ auto members(Reply& m) {
 bool is_valid(DType code) { return is_dtype_code(static_cast<int32_t>(code)); }
 bool is_valid(Layout code) { return code >= Layout::nchw && code <= Layout::c4nhw4; }
 bool is_valid(OpenStatus code) { return code >= OpenStatus::ready && code <= OpenStatus::failed; }
-bool is_valid(CallStatus code) {
-  return code >= CallStatus::ok && code <= CallStatus::out_of_memory;
-}
+bool is_valid(CallStatus code) { return code >= CallStatus::ok && code <= CallStatus::not_shared; }
 bool is_valid(Attempt::Kind code) {
   return code >= Attempt::Kind::first && code <= Attempt::Kind::in_place;
 }
 bool is_valid(Damage::Where code) {
-  return code >= Damage::Where::before && code <= Damage::Where::inside;
+  return code >= Damage::Where::before && code <= Damage::Where::between;
 }
 
 // Every other answer starts with a status, and none of those is negative.
@@ -155,11 +156,13 @@ class Reader {
   void get(Input& input) {
     std::apply([&](auto&... each) { (get(each), ...); }, members(input));
     const TensorType& type = input.type;
-    require(!shape_problem(type.shape) && fits_layout(type.shape, type.layout) &&
-            std::ssize(input.bytes) == byte_size(type));
+    require(!shape_problem(type.shape, max_packed_elements) &&
+            fits_layout(type.shape, type.layout) &&
+            std::ssize(input.bytes) == (input.file ? 0 : byte_size(type)));
   }
   void get(TensorPtr& tensor) {
     const auto packed = take<Input>();
+    require(!packed.file);
     tensor = share(unpack(packed.type, packed.bytes));
   }
   void get(Attributes& attributes) {
@@ -197,6 +200,14 @@ class Reader {
 };
 
 }  // namespace
+
+bool Request::has_input_views() const {
+  return std::ranges::any_of(inputs, [](const auto& input) { return input && input->view; });
+}
+
+bool Request::has_output_views() const {
+  return std::ranges::any_of(output_views, [](const auto& view) { return view.has_value(); });
+}
 
 bool fits_room(const std::optional<TensorType>& found, const std::optional<TensorType>& room) {
   if (!found || !room) return found.has_value() == room.has_value();

@@ -10,11 +10,13 @@
 
 #include "core/tensor/attribute.hpp"
 #include "core/tensor/packing.hpp"
+#include "core/tensor/view.hpp"
+#include "core/wire/memory_file.hpp"
 
 namespace opconform::wire {
 
 /// Raised with any change to a message.
-inline constexpr uint32_t protocol_version = 3;
+inline constexpr uint32_t protocol_version = 4;
 
 struct Option {
   std::string key;
@@ -77,6 +79,8 @@ struct PluginInfo {
   /// These two come with the hash: what else is loaded once the plugin is open, and where.
   std::vector<Library> libraries;
   std::string machine;
+  /// As in oc_views_extension.
+  uint32_t views = 0;
 };
 
 struct Input {
@@ -84,6 +88,10 @@ struct Input {
   Bytes bytes;
   /// The plugin may see the bytes while it prepares.
   bool shows_values = false;
+  /// Where the plugin is to find the elements. `bytes` stays dense.
+  std::optional<View> view;
+  /// In place of `bytes`, for a large tensor.
+  std::optional<SharedFile> file;
 };
 
 /// Other operands for the same op. A kernel meets them first, so that what it wrongly keeps of them
@@ -100,6 +108,23 @@ struct GraphNode {
   Attributes attributes;
   std::vector<int32_t> inputs;
   std::vector<int32_t> outputs;
+};
+
+/// The circumstances of one run of a kernel.
+struct Attempt {
+  enum class Kind : int32_t {
+    first,     ///< Just prepared, on the first poison. All others are on the second.
+    repeated,  ///< The same kernel again.
+    new_data,  ///< A kernel that has run on other data.
+    reshaped,  ///< A kernel that was prepared for other shapes.
+    in_place,  ///< With `output` in the memory of `input`.
+  };
+
+  bool operator==(const Attempt&) const = default;
+
+  Kind kind = Kind::first;
+  uint32_t output = 0;
+  uint32_t input = 0;
 };
 
 /// One call, with its operands in the ABI's order. It holds no expected value.
@@ -121,11 +146,19 @@ struct Request {
   std::vector<TensorType> inner_tensors;
   /// For the data-shape extension. `outputs` then are the rooms, which say nothing of the answer.
   bool finds_shapes = false;
+  /// Empty, or an entry for each output.
+  std::vector<std::optional<View>> output_views;
+  /// Likewise. If there are any, no Run has bytes: those of the `kept` one are put here.
+  std::vector<std::optional<SharedFile>> output_files;
+  Attempt kept;
+
+  bool has_input_views() const;
+  bool has_output_views() const;
 };
 
 /// Bytes that the plugin changed and should not have.
 struct Damage {
-  enum class Where : int32_t { before, after, inside };
+  enum class Where : int32_t { before, after, inside, between };
 
   bool is_output = false;
   uint32_t operand = 0;
@@ -133,21 +166,6 @@ struct Damage {
   /// From the start of the tensor, so negative before it.
   int64_t first_byte = 0;
   int64_t last_byte = 0;
-};
-
-/// The circumstances of one run of a kernel.
-struct Attempt {
-  enum class Kind : int32_t {
-    first,     ///< Just prepared, on the first poison. All others are on the second.
-    repeated,  ///< The same kernel again.
-    new_data,  ///< A kernel that has run on other data.
-    reshaped,  ///< A kernel that was prepared for other shapes.
-    in_place,  ///< With `output` in the memory of `input`.
-  };
-
-  Kind kind = Kind::first;
-  uint32_t output = 0;
-  uint32_t input = 0;
 };
 
 struct Run {
@@ -161,7 +179,8 @@ struct Run {
 bool fits_room(const std::optional<TensorType>& found, const std::optional<TensorType>& room);
 
 /// `out_of_memory` is about the worker's own copies of the operands, and not about the plugin.
-enum class CallStatus : int32_t { ok, unsupported, error, device_lost, out_of_memory };
+/// Nor is `not_shared`, which says that it cannot open a SharedFile.
+enum class CallStatus : int32_t { ok, unsupported, error, device_lost, out_of_memory, not_shared };
 
 struct Reply {
   CallStatus status = CallStatus::ok;
@@ -183,6 +202,14 @@ struct Reply {
 class ProtocolError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+};
+
+class NotAFrame : public ProtocolError {
+ public:
+  explicit NotAFrame(std::string bytes)
+      : ProtocolError("the stream holds something that is not a frame"), start(std::move(bytes)) {}
+  /// What has been read of it.
+  std::string start;
 };
 
 /// For Open, PluginInfo, Request and Reply. The result is a whole frame.

@@ -2,7 +2,8 @@ find_path(BOOST_DLL_INCLUDE_DIR boost/dll/shared_library.hpp REQUIRED)
 
 opconform_library(worker_parts
   SOURCES abi_call.cpp execute.cpp guarded_buffer.cpp host_link.cpp identity.cpp interpreter.cpp
-          kernel.cpp loader.cpp operand_memory.cpp plugin.cpp preflight.cpp serve.cpp shape_sink.cpp supervisor.cpp
+          kernel.cpp large_buffer.cpp loader.cpp operand_buffer.cpp operand_memory.cpp plugin.cpp
+          preflight.cpp raw_memory.cpp serve.cpp shape_sink.cpp supervisor.cpp view_buffer.cpp
   USES opconform_wire
   PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(opconform_worker_parts PRIVATE

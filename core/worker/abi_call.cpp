@@ -11,15 +11,25 @@ void set_operands(oc_call& call, const Pointers& inputs, const Pointers& outputs
   call.outputs = outputs.data();
 }
 
+// An empty vector may have a null pointer, which would read as "dense".
+const int64_t* strides_in(const View& view) {
+  static constexpr int64_t none = 0;
+  return view.strides.empty() ? &none : view.strides.data();
+}
+
 }  // namespace
 
 AbiCall::AbiCall(const wire::Request& request) {
   for (const std::optional<wire::Input>& input : request.inputs) {
     inputs_.push_back(input ? add_tensor(input->type, input->shows_values ? &input->bytes : nullptr)
                             : nullptr);
+    if (input && input->view) inputs_.back()->strides = strides_in(*input->view);
   }
   for (const std::optional<TensorType>& type : request.outputs) {
     outputs_.push_back(type ? add_tensor(*type, nullptr) : nullptr);
+  }
+  for (size_t i = 0; i < request.output_views.size(); ++i) {
+    if (request.output_views[i]) outputs_.at(i)->strides = strides_in(*request.output_views[i]);
   }
   call_ = make_call(request.op, request.revision, request.attributes);
   call_.direction = request.is_backward ? OC_BACKWARD : OC_FORWARD;

@@ -70,9 +70,11 @@ class Execution {
     if (!reply_.damage.empty()) throw MemoryDamaged();
     if (!std::ranges::equal(types, request_.outputs, wire::fits_room)) throw OtherTypes(types);
     std::vector<Bytes> outputs = memory_.outputs(types);
-    if (!reply_.runs.empty() && outputs == reply_.runs.front().outputs &&
-        types == reply_.runs.front().types)
-      return true;
+    const bool is_as_first = !reply_.runs.empty() && outputs == reply_.runs.front().outputs &&
+                             types == reply_.runs.front().types && memory_.matches_output_files();
+    // Until the run that is to be kept, the files hold the first one, to compare with.
+    if (reply_.runs.empty() || how == request_.kept) memory_.write_output_files();
+    if (is_as_first) return true;
     reply_.runs.push_back({how, std::move(outputs), std::move(types)});
     return false;
   }
@@ -83,6 +85,7 @@ class Execution {
     wire::Request other{request_.op,         request_.revision, request_.is_backward,
                         request_.attributes, operands.inputs,   operands.outputs};
     other.finds_shapes = request_.finds_shapes;
+    other.output_views = request_.output_views;
     AbiCall call(other);
     const Kernel kernel(plugin_, call);
     // Its memory lasts through the real run, so that a pointer wrongly kept gives wrong values.
@@ -100,14 +103,13 @@ class Execution {
   }
 
   void try_in_place() {
-    int tries_left = 6;  // A Sum of many inputs would otherwise run once for each.
+    if (request_.has_input_views() || request_.has_output_views()) return;
     for (uint32_t output = 0; output < request_.outputs.size(); ++output) {
       for (uint32_t input = 0; input < request_.inputs.size(); ++input) {
         const std::optional<wire::Input>& given = request_.inputs[input];
         if (!given || given->shows_values || given->type != request_.outputs[output]) continue;
-        if (kernel_.may_share(call_, output, input) && tries_left-- > 0) {
+        if (kernel_.may_share(call_, output, input))
           attempt(kernel_, {Kind::in_place, output, input});
-        }
       }
     }
   }
@@ -144,6 +146,8 @@ wire::Reply execute(const Plugin& plugin, const wire::Request& request) {
     if (has_shown_its_types(plugin, request)) reply.inferred = request.outputs;
   } catch (const OtherTypes& other) {
     return {.inferred = other.types, .last_attempt = reply.last_attempt};
+  } catch (const NotShared&) {
+    return {.status = wire::CallStatus::not_shared};
   } catch (const MemoryDamaged&) {
     reply.runs.clear();
   } catch (const PluginFailure& failure) {

@@ -92,7 +92,8 @@ wire::PluginInfo Plugin::describe() const {
       .reshapes = reshape_.reshape != nullptr,
       .fuses = graph_.prepare_graph != nullptr,
       .finds_shapes = data_shape_.run != nullptr,
-      .used_options = used_options_};
+      .used_options = used_options_,
+      .views = extension<oc_views_extension>(OC_VIEWS_EXTENSION).operands};
   const auto declared = extension<oc_accuracy_extension>(OC_ACCURACY_EXTENSION);
   for (const DType dtype : all_dtypes) {
     if (!is_wide_float(dtype)) continue;

@@ -1,5 +1,3 @@
-find_package(hwy REQUIRED)
-
 opconform_library(cpu
   SOURCES
     axis.cpp convolution.cpp double_program.cpp double_steps.cpp
@@ -8,7 +6,7 @@ opconform_library(cpu
     simd/elementwise.cpp simd/fused.cpp simd/kernels.cpp simd/matrix.cpp
     simd/nibbles.cpp
   USES opconform_lowering
-  PRIVATE hwy::hwy TBB::tbb)
+  PRIVATE opconform_highway TBB::tbb)
 # Each operation rounds on its own unless a kernel asks for an FMA, and nothing reads errno.
 target_compile_options(opconform_cpu PRIVATE -ffp-contract=off -fno-math-errno)
 # These have plain loops that GCC vectorises only at -O3.

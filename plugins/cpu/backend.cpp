@@ -118,6 +118,7 @@ class CpuBackend : public sdk::Backend {
   bool reshapes() const override { return true; }
   bool finds_shapes() const override { return true; }
   uint32_t small_types() const override { return OC_ALL_SMALL_TYPES; }
+  uint32_t views() const override { return OC_INPUT_VIEWS | OC_OUTPUT_VIEWS; }
 
  private:
   Device device_;

@@ -12,6 +12,7 @@
 #include "core/tensor/packing.hpp"
 #include "core/tensor/slots.hpp"
 #include "plugins/faulty/inner_plugin.hpp"
+#include "plugins/reference/dense_call.hpp"
 #include "plugins/reference/operands.hpp"
 
 namespace opconform {
@@ -67,16 +68,19 @@ class FaultyKernel : public sdk::Kernel {
                std::shared_ptr<const int> call_token)
       : op_(op), faults_(std::move(faults)), inner_(inner), call_token_(std::move(call_token)) {}
 
-  void run(const sdk::CallView& view) override {
+  void run(const sdk::CallView& given) override {
+    const DenseCall dense(given, locator());
+    const sdk::CallView view = dense.view();
     const Corruption corruption = results_of(view);
     const std::span results(view.raw().outputs, view.raw().output_count);
     for (size_t i = 0; i < results.size(); ++i) {
       if (results[i] != nullptr) store_result(corruption, i, sdk::TensorView(results[i]));
     }
+    dense.write_back();
   }
 
   std::vector<sdk::OutputType> run_and_find_shapes(const sdk::CallView& view) override {
-    return store_found(faults::in_memory(results_of(view)), view);
+    return store_found(faults::in_memory(results_of(DenseCall(view, locator()).view())), view);
   }
 
   // All is read before anything is written, so any sharing is safe. Each offer costs a run.
@@ -91,6 +95,19 @@ class FaultyKernel : public sdk::Kernel {
   }
 
  private:
+  DenseCall::Locate locator() const {
+    return [this](const sdk::TensorView& view, bool is_output) {
+      for (const InjectedFault* fault : faults_) {
+        if (!fault->in_addresses || fault->in_addresses->is_in_outputs != is_output) continue;
+        return fault->in_addresses->offsets({view.shape(),
+                                             {view.strides()},
+                                             sdk::bits_of(view.dtype()) / 8,
+                                             reinterpret_cast<uintptr_t>(view.raw().data)});
+      }
+      return DenseCall::by_strides(view, is_output);
+    };
+  }
+
   Corruption results_of(const sdk::CallView& view) {
     const Call call = load_call(op_, view);
     const Operands incoming = load_incoming(view);
@@ -217,6 +234,7 @@ class FaultyBackend : public sdk::Backend {
 
   bool finds_shapes() const override { return true; }
   uint32_t small_types() const override { return OC_ALL_SMALL_TYPES; }
+  uint32_t views() const override { return OC_INPUT_VIEWS | OC_OUTPUT_VIEWS; }
 
   bool reshapes() const override {
     return std::ranges::any_of(faults_, &InjectedFault::needs_history);

@@ -10,9 +10,17 @@ namespace opconform::ggml {
 namespace {
 
 ggml_context_ptr new_context() {
-  constexpr size_t most_tensors = 8;
+  constexpr size_t most_tensors = 24;
   const size_t size = most_tensors * ggml_tensor_overhead() + ggml_graph_overhead();
   return ggml_context_ptr(ggml_init({.mem_size = size, .no_alloc = true}));
+}
+
+size_t spanned_bytes(const sdk::TensorView& tensor) {
+  if (!tensor.is_strided()) return tensor.raw().byte_size;
+  int64_t span = 1;
+  for (int64_t axis = 0; axis < tensor.rank(); ++axis)
+    span += (tensor.dim(axis) - 1) * tensor.strides()[axis];
+  return span * sdk::size_of(tensor.dtype());
 }
 
 class GraphKernel final : public sdk::Kernel {
@@ -38,7 +46,9 @@ class GraphKernel final : public sdk::Kernel {
 
   void run(const sdk::CallView& call) override {
     for (size_t i = 0; i < graph_.inputs.size(); ++i) {
-      if (!call.input(i).has_values()) upload(graph_.inputs[i], call.input(i).raw().data);
+      if (!call.input(i).has_values())
+        ggml_backend_tensor_set(graph_.inputs[i], call.input(i).raw().data, 0,
+                                spanned_bytes(call.input(i)));
     }
     // With the host's poison in it, so that an element which is not written shows.
     copy_outputs(call, ggml_backend_tensor_set);
@@ -102,6 +112,8 @@ class GgmlBackend final : public sdk::Backend {
     return std::string(ggml_backend_dev_name(device_)) + " (" +
            ggml_backend_dev_description(device_) + ")";
   }
+
+  uint32_t views() const override { return OC_INPUT_VIEWS; }
 
   std::unique_ptr<sdk::Kernel> prepare(const sdk::CallView& call) override {
     return std::make_unique<GraphKernel>(call, backend_.get());

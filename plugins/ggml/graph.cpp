@@ -1,6 +1,7 @@
 #include "plugins/ggml/graph.hpp"
 
 #include <algorithm>
+#include <array>
 #include <string>
 
 #include <strings.h>
@@ -28,29 +29,75 @@ ggml_tensor* new_tensor(ggml_context* context, ggml_type type, sdk::Dims shape) 
   return ggml_new_tensor(context, type, static_cast<int>(shape.size()), shape.data());
 }
 
+// The tensor that holds an operand's bytes, and the one that an op is given.
+struct Operand {
+  ggml_tensor* memory;
+  ggml_tensor* seen;
+};
+
+// Most of ggml's ops assert that a row is in one piece, so a graph copies any other view first.
+Operand operand_of(const sdk::TensorView& tensor, ggml_context* context, bool takes_spaced_rows) {
+  const ggml_type type = tensor.dtype() == OC_INT32 ? GGML_TYPE_I32 : GGML_TYPE_F32;
+  if (!tensor.is_strided()) {
+    ggml_tensor* dense = new_tensor(context, type, tensor.shape());
+    return {dense, dense};
+  }
+  if (tensor.element_count() == 0 || tensor.has_values()) not_mapped("an empty or constant view");
+  std::array<int64_t, GGML_MAX_DIMS> extents{1, 1, 1, 1};
+  sdk::Dims strides = tensor.strides();
+  std::ranges::reverse(strides);
+  int64_t span = 1;
+  for (int64_t axis = 0; axis < tensor.rank(); ++axis) {
+    if (strides[axis] < 0) not_mapped("a negative stride, which ggml does not have");
+    extents.at(axis) = tensor.dim(-1 - axis);
+    span += (extents.at(axis) - 1) * strides[axis];
+  }
+  if (span > int64_t{1} << 28) not_mapped("a view of gigabytes, which would have to be uploaded");
+  // ggml takes a view to be as large as a dense tensor, and checks that against its source.
+  ggml_tensor* memory = ggml_new_tensor_1d(context, type, std::max(span, tensor.element_count()));
+  ggml_tensor* view =
+      ggml_view_4d(context, memory, extents[0], extents[1], extents[2], extents[3], 0, 0, 0, 0);
+  for (int64_t axis = 0; axis < GGML_MAX_DIMS; ++axis)
+    view->nb[axis] =
+        ggml_type_size(type) *
+        (axis < tensor.rank() && (axis == 0 || extents.at(axis) > 1) ? strides[axis] : span);
+  const bool is_taken = takes_spaced_rows && view->nb[0] == ggml_type_size(type) &&
+                        std::is_sorted(view->nb, view->nb + GGML_MAX_DIMS);
+  return {memory, is_taken ? view : ggml_cont(context, view)};
+}
+
+void require_dense(const sdk::TensorView& blocks) {
+  if (blocks.is_strided()) not_mapped("a view of packed blocks");
+}
+
 Graph product_of(const sdk::CallView& call, ggml_context* context) {
+  require_dense(call.input(0));
   sdk::Dims weights = call.input(0).shape();
   weights.back() = call.input(1).dim(-1);
   ggml_tensor* a = new_tensor(context, type_called(std::string(call.text("type"))), weights);
-  ggml_tensor* b = new_tensor(context, GGML_TYPE_F32, call.input(1).shape());
-  if (!call.input(2)) return {.inputs = {a, b}, .output = ggml_mul_mat(context, a, b)};
-  ggml_tensor* ids = new_tensor(context, GGML_TYPE_I32, call.input(2).shape());
-  return {.inputs = {a, b, ids}, .output = ggml_mul_mat_id(context, a, b, ids)};
+  const Operand b = operand_of(call.input(1), context, true);
+  if (!call.input(2)) return {.inputs = {a, b.memory}, .output = ggml_mul_mat(context, a, b.seen)};
+  const Operand ids = operand_of(call.input(2), context, true);
+  return {.inputs = {a, b.memory, ids.memory},
+          .output = ggml_mul_mat_id(context, a, b.seen, ids.seen)};
 }
 
 Graph scan_of(const sdk::CallView& call, ggml_context* context) {
   std::vector<ggml_tensor*> in;
-  for (size_t i = 0; i < call.input_count(); ++i)
-    in.push_back(new_tensor(context,
-                            call.input(i).dtype() == OC_INT32 ? GGML_TYPE_I32 : GGML_TYPE_F32,
-                            call.input(i).shape()));
-  return {.inputs = in,
+  std::vector<ggml_tensor*> memories;
+  for (size_t i = 0; i < call.input_count(); ++i) {
+    const Operand operand = operand_of(call.input(i), context, false);
+    memories.push_back(operand.memory);
+    in.push_back(operand.seen);
+  }
+  return {.inputs = memories,
           .output = ggml_ssm_scan(context, in.at(0), in.at(1), in.at(2), in.at(3), in.at(4),
                                   in.at(5), in.at(6))};
 }
 
 // get_rows is how a model decodes its table of embeddings.
 Graph decoding_of(const sdk::CallView& call, ggml_context* context) {
+  require_dense(call.input(0));
   const std::string_view format = call.text("format");
   const sdk::TensorView y = call.output(0);
   if (y.element_count() == 0) not_mapped("an empty tensor");

@@ -9,7 +9,7 @@
 namespace opconform::ggml {
 
 struct Graph {
-  /// One for each input of the call, with the same bytes.
+  /// One for each input of the call, with the same bytes: those that a view spans.
   std::vector<ggml_tensor*> inputs;
   /// The numbers of all rows, where they are read by get_rows. Else null.
   ggml_tensor* all_rows = nullptr;

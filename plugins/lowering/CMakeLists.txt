@@ -1,4 +1,4 @@
-opconform_library(lowering
+opconform_library(lowering COLD
   SOURCES
     builder.cpp context.cpp dataflow.cpp dims.cpp expr.cpp host_values.cpp loop_compiler.cpp
     lowering.cpp plan.cpp small_types.cpp tensor.cpp
@@ -14,7 +14,5 @@ opconform_library(lowering
     ops/resize.cpp ops/roi_align.cpp ops/rotary.cpp ops/softmax.cpp ops/unary.cpp ops/window.cpp
     ops/random.cpp ops/selecting.cpp ops/suppression.cpp
   USES opconform_sdk)
-# This code runs once for each prepared call, and never on tensor data: build time matters more.
-target_compile_options(opconform_lowering PRIVATE -O1)
 
 opconform_test(lowering SOURCES tests/lowering_test.cpp USES opconform_lowering)

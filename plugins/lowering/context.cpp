@@ -66,14 +66,36 @@ Tensor Context::bind_memory(Storage storage, size_t index, const oc_tensor& oper
                             const Dims& shape) {
   Buffer buffer{
       .storage = storage, .dtype = operand.dtype, .operand = index, .values = operand.values};
-  if (!sdk::is_small(operand.dtype)) return add_buffer(buffer, shape);
+  const sdk::TensorView view(&operand);
+  if (!sdk::is_small(operand.dtype))
+    return view.is_strided() ? bind_view(storage, index, view, operand.dtype)
+                             : add_buffer(buffer, shape);
   buffer.dtype = OC_UINT8;
-  const Tensor bytes = add_buffer(buffer, {static_cast<int64_t>(operand.byte_size)});
+  const Dims length{static_cast<int64_t>(operand.byte_size)};
+  const Tensor bytes = view.is_strided()
+                           ? bind_view(storage, index, view, OC_UINT8).reshaped(length)
+                           : add_buffer(buffer, length);
   Tensor staged = temporary(shape, staged_dtype(operand.dtype));
   if (storage == Storage::output) {
     encoding_.push_back({operand.dtype, staged, bytes});
   } else {
     decode_small(*this, operand.dtype, bytes, staged);
+  }
+  return staged;
+}
+
+Tensor Context::bind_view(Storage storage, size_t index, const sdk::TensorView& operand,
+                          oc_dtype dtype) {
+  Tensor stored =
+      add_buffer({.storage = storage, .dtype = dtype, .operand = index}, operand.shape());
+  stored.strides = operand.strides();
+  // Weights stay constant, and their values are dense.
+  if (operand.has_values()) return table(operand.shape(), dtype, operand.raw().values);
+  Tensor staged = temporary(operand.shape(), dtype);
+  if (storage == Storage::output) {
+    spreading_.push_back({stored, staged});
+  } else {
+    map(staged, stored);
   }
   return staged;
 }
@@ -118,6 +140,7 @@ Plan Context::finish() {
   for (const Assignment& piece : packing_) map(piece.to, piece.value);
   for (const auto& [dtype, staged, bytes] : encoding_)
     encode_small(*this, dtype, staged, bytes, rounding_of(call_, dtype));
+  for (const Assignment& output : spreading_) map(output.to, output.value);
   return take_plan();
 }
 

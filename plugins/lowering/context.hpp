@@ -8,9 +8,9 @@
 
 namespace opconform::lowering {
 
-/// Operands of a small type, or in another layout than nchw, are staged: unpacked before the op's
-/// steps, or packed after them. Operands that are left out, and results that are not wanted, are
-/// absent tensors.
+/// Operands with strides, of a small type, or in another layout than nchw, are staged: unpacked
+/// before the op's steps, or packed after them. Operands that are left out, and results that are
+/// not wanted, are absent tensors.
 class Context : public Builder {
  public:
   Context(const sdk::CallView& call, const Fusions& fusions, bool is_double = false);
@@ -38,12 +38,16 @@ class Context : public Builder {
   /// The operand's elements in the order of its memory, with this shape.
   Tensor bind_memory(Storage storage, size_t index, const oc_tensor& operand, const Dims& shape);
 
+  /// A dense stand-in for an operand with strides, whose elements are taken to have `dtype`.
+  Tensor bind_view(Storage storage, size_t index, const sdk::TensorView& operand, oc_dtype dtype);
+
   sdk::CallView call_;
   Fusions fusions_;
   std::vector<Tensor> reads_;   ///< By oc_call::inputs.
   std::vector<Tensor> writes_;  ///< By oc_call::outputs.
   std::vector<Assignment> packing_;
   std::vector<SmallResult> encoding_;
+  std::vector<Assignment> spreading_;  ///< To the outputs with strides.
 };
 
 }  // namespace opconform::lowering

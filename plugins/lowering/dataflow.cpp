@@ -44,6 +44,10 @@ bool names_operand(const Plan& plan, const std::vector<BufferId>& ids, Storage s
 
 // Whether each point of the step reads only that element of the input which it then writes.
 bool reads_in_step(const Plan& plan, const Step& step, size_t input) {
+  // These read a whole row, or an element, before they write it.
+  if (std::holds_alternative<Gelu>(step) || std::holds_alternative<Softmax>(step)) return true;
+  if (const auto* norm = std::get_if<LayerNorm>(&step))
+    return names_operand(plan, {norm->x}, Storage::input, input);
   const Map* map = std::get_if<Map>(&step);
   if (map == nullptr || map->writes.size() != 1) return false;
   const View& to = map->writes.front().to;

@@ -84,8 +84,8 @@ Plan lower_on_bits(const Op& op, const CallView& call, const Fusions& fusions) {
   const bool copies_bytes = sdk::is_small(operands[0].dtype) || sdk::is_small(operands[1].dtype);
   for (oc_tensor& operand : operands) {
     // The two have one layout.
-    if (copies_bytes) {
-      operand.dtype = OC_UINT8;
+    if (copies_bytes) operand.dtype = OC_UINT8;
+    if (copies_bytes && sdk::bits_of(raw.inputs[0]->dtype) < 8) {
       operand.layout = OC_NCHW;
       operand.rank = 1;
       operand.shape = &byte_count;

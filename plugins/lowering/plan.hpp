@@ -4,7 +4,9 @@
 // - Steps run in order, and each sees all that earlier ones wrote.
 // - No step is empty: every extent is at least 1, and no step names a buffer of 0 elements.
 // - No step reads a buffer that it writes, except that a Scatter updates its target.
-// - Views stay inside their buffers. Only `gather` and Scatter indices can point outside.
+// - Views stay inside their buffers. Only `gather` and Scatter indices can point outside. An
+// operand
+//   with strides is named only by a Map that copies it, whose offsets may be negative or large.
 // - Layouts, LoD and broadcasting are gone: a buffer is a flat array.
 // What every device promises: the same inputs give the same bits on every run.
 #pragma once

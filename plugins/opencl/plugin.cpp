@@ -5,6 +5,7 @@
 
 #include <opconform/sdk/plugin.hpp>
 
+#include "plugins/lowering/dataflow.hpp"
 #include "plugins/lowering/lowering.hpp"
 #include "plugins/opencl/prepared_call.hpp"
 
@@ -41,6 +42,19 @@ bool multiplies_fp16(const sdk::CallView& call) {
   return call.input(0) && call.input(0).dtype() == OC_FLOAT16;
 }
 
+PreparedCall::Pairs pairs_in_place(const lowering::Plan& plan, const oc_call& call) {
+  PreparedCall::Pairs pairs;
+  for (uint32_t output = 0; output < call.output_count; ++output) {
+    for (uint32_t input = 0; call.outputs[output] != nullptr && input < call.input_count; ++input) {
+      const oc_tensor* given = call.inputs[input];
+      if (given != nullptr && given->byte_size == call.outputs[output]->byte_size &&
+          lowering::may_overwrite(plan, output, input))
+        pairs.emplace(output, input);
+    }
+  }
+  return pairs;
+}
+
 class OpenClBackend final : public sdk::Backend {
  public:
   explicit OpenClBackend(const sdk::Config& config)
@@ -59,8 +73,10 @@ class OpenClBackend final : public sdk::Backend {
   std::unique_ptr<sdk::Kernel> prepare(const sdk::CallView& call) override {
     const Source products =
         options_.half && multiplies_fp16(call) ? Source::half_products : Source::products;
+    lowering::Plan plan = lowering::lower(call);
+    PreparedCall::Pairs in_place = pairs_in_place(plan, call.raw());
     return std::make_unique<PreparedCall>(
-        device_, make_schedule(lowering::lower(call), programs_, products));
+        device_, make_schedule(std::move(plan), programs_, products), std::move(in_place));
   }
 
   std::string device() const override {
@@ -71,6 +87,7 @@ class OpenClBackend final : public sdk::Backend {
   sdk::DeviceMemory* memory() override { return &device_; }
   bool finds_shapes() const override { return true; }
   uint32_t small_types() const override { return OC_ALL_SMALL_TYPES; }
+  uint32_t views() const override { return OC_INPUT_VIEWS | OC_OUTPUT_VIEWS; }
 
   std::optional<std::vector<sdk::OutputType>> infer(const sdk::CallView& call) override {
     return lowering::infer(call);

@@ -7,9 +7,10 @@ namespace opconform::opencl {
 
 using lowering::Storage;
 
-PreparedCall::PreparedCall(const Device& device, Schedule schedule)
+PreparedCall::PreparedCall(const Device& device, Schedule schedule, Pairs in_place)
     : device_(&device),
       schedule_(std::move(schedule)),
+      in_place_(std::move(in_place)),
       parameters_(device.create_buffer(schedule_.parameters.size(), schedule_.parameters.data())) {
   for (lowering::Buffer& buffer : schedule_.buffers) {
     MemoryHandle& memory = owned_.emplace_back();

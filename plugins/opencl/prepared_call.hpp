@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "plugins/opencl/schedule.hpp"
@@ -10,7 +11,14 @@ namespace opconform::opencl {
 
 class PreparedCall final : public sdk::Kernel {
  public:
-  PreparedCall(const Device& device, Schedule schedule);
+  /// Of an output and an input.
+  using Pairs = std::set<std::pair<uint32_t, uint32_t>>;
+
+  PreparedCall(const Device& device, Schedule schedule, Pairs in_place);
+
+  bool may_share(const sdk::CallView& /*call*/, uint32_t output, uint32_t input) const override {
+    return in_place_.contains({output, input});
+  }
 
   void run(const sdk::CallView& call) override;
   std::vector<sdk::OutputType> run_and_find_shapes(const sdk::CallView& call) override;
@@ -23,6 +31,7 @@ class PreparedCall final : public sdk::Kernel {
 
   const Device* device_;
   Schedule schedule_;
+  Pairs in_place_;
   MemoryHandle parameters_;
   std::vector<MemoryHandle> owned_;  ///< For each buffer; null for inputs and outputs.
   std::vector<EventHandle> events_;  ///< Of the last run.

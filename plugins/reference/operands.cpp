@@ -38,6 +38,13 @@ const Op& op_of(const sdk::CallView& call) {
   if (op == nullptr || call.revision() > op->newest_revision()) {
     throw sdk::Unsupported(std::string(call.op()) + " is not in the catalogue");
   }
+  const oc_call& raw = call.raw();
+  const auto is_too_large = [](const oc_tensor* x) {
+    return x != nullptr && x->element_count > max_elements;
+  };
+  if (std::ranges::any_of(std::span(raw.inputs, raw.input_count), is_too_large) ||
+      std::ranges::any_of(std::span(raw.outputs, raw.output_count), is_too_large))
+    throw sdk::Unsupported("a tensor is too large to hold as doubles");
   const Op* older = call.revision() == 1 ? older_meaning_of(*op) : nullptr;
   return older != nullptr ? *older : *op;
 }

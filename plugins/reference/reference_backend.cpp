@@ -1,6 +1,7 @@
 #include "plugins/reference/reference_backend.hpp"
 
 #include "core/ops/evaluate.hpp"
+#include "plugins/reference/dense_call.hpp"
 #include "plugins/reference/operands.hpp"
 
 namespace opconform {
@@ -10,7 +11,9 @@ class ReferenceKernel : public sdk::Kernel {
  public:
   explicit ReferenceKernel(const Op& op) : op_(op) {}
 
-  void run(const sdk::CallView& view) override {
+  void run(const sdk::CallView& given) override {
+    const DenseCall dense(given);
+    const sdk::CallView view = dense.view();
     const Call call = load_call(op_, view);
     const Expectation results =
         view.is_backward() ? expect_gradients(call, load_incoming(view)) : expect_outputs(call);
@@ -18,11 +21,13 @@ class ReferenceKernel : public sdk::Kernel {
       const sdk::TensorView output(view.raw().outputs[i]);
       if (output) store(results[i].values(), output);
     }
+    dense.write_back();
   }
 
   std::vector<sdk::OutputType> run_and_find_shapes(const sdk::CallView& view) override {
     Operands results;
-    for (const std::optional<Expected>& output : expect_outputs(load_call(op_, view)).tensors)
+    for (const std::optional<Expected>& output :
+         expect_outputs(load_call(op_, DenseCall(view).view())).tensors)
       results.push_back(output ? share(output->values()) : nullptr);
     return store_found(results, view);
   }

@@ -14,6 +14,7 @@ class ReferenceBackend : public sdk::Backend {
   std::string device() const override { return "the op definitions, in double"; }
   bool finds_shapes() const override { return true; }
   uint32_t small_types() const override { return OC_ALL_SMALL_TYPES; }
+  uint32_t views() const override { return OC_INPUT_VIEWS | OC_OUTPUT_VIEWS; }
 };
 
 }  // namespace opconform

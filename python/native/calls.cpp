@@ -96,7 +96,7 @@ Call outline_of(const oc_call& call) {
     return outline;
   const uint32_t count = call.direction == OC_BACKWARD ? call.output_count : call.input_count;
   for (const oc_tensor* input : std::span(call.inputs, count))
-    outline.inputs.push_back(input != nullptr ? share(Tensor(type_of(*input))) : nullptr);
+    outline.inputs.push_back(input != nullptr ? share(Tensor::hollow(type_of(*input))) : nullptr);
   return outline;
 }
 
@@ -116,7 +116,7 @@ Call as_plain_pool(Call call) {
   Shape shape = call.input(0).shape();
   if (call.flag("channels_last")) std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
   call.attributes.emplace("dilations", Shape(shape.size() - 2, 1));
-  call.inputs[0] = share(Tensor(TensorType{call.input(0).dtype(), shape}));
+  call.inputs[0] = share(Tensor::hollow({call.input(0).dtype(), shape}));
   return call;
 }
 
@@ -125,12 +125,43 @@ Window window_of(const Call& call) {
   return call.has("channels_last") ? sliding_window(as_plain_pool(call)) : sliding_window(call);
 }
 
+// A call that is to be refused may have none, and that is for the backend to notice.
+bool has_window(const Call& call) {
+  const int64_t axes = call.input(0).rank() - 2;
+  const auto fits = [&](const char* name, int64_t length, int64_t least) {
+    if (!call.has(name)) return true;
+    const Shape& list = call.integers(name);
+    return std::ssize(list) == length && std::ranges::min(list) >= least;
+  };
+  return axes > 0 && fits("kernel_shape", axes, 1) && fits("strides", axes, 1) &&
+         fits("dilations", axes, 1) && fits("pads", 2 * axes, 0) &&
+         fits("output_padding", axes, 0) && fits("output_shape", axes, 0);
+}
+
 std::optional<Shape> explicit_pads(const Call& call) {
-  if (call.op == nullptr || !call.has("auto_pad")) return std::nullopt;
+  if (call.op == nullptr || !call.has("auto_pad") || !has_window(call)) return std::nullopt;
   const Window window = window_of(call);
   Shape pads = window.extents(&WindowAxis::pad_before);
   for (const WindowAxis& axis : window.axes) pads.push_back(axis.pad_after);
   return pads;
+}
+
+// A view is a tuple: the memory that it spans, the offset of its first element, and its strides.
+py::object memory_of_one(const oc_tensor& tensor) {
+  if (tensor.strides == nullptr)
+    return py::memoryview::from_memory(tensor.data, static_cast<ssize_t>(tensor.byte_size));
+  const int64_t width = bits_of(static_cast<DType>(tensor.dtype)) / 8;
+  Shape strides(tensor.strides, tensor.strides + tensor.rank);
+  int64_t before = 0;
+  int64_t after = width;
+  for (int64_t axis = 0; axis < tensor.rank; ++axis) {
+    strides[axis] *= width;
+    (strides[axis] < 0 ? before : after) +=
+        std::abs(strides[axis]) * std::max<int64_t>(tensor.shape[axis] - 1, 0);
+  }
+  return py::make_tuple(
+      py::memoryview::from_memory(static_cast<std::byte*>(tensor.data) - before, before + after),
+      before, strides);
 }
 
 template <typename Operand>
@@ -173,11 +204,8 @@ py::tuple describe_call(const oc_call& call) {
 
 py::list memory_of(const oc_tensor* const* tensors, uint32_t count) {
   py::list views;
-  for (const oc_tensor* tensor : std::span(tensors, count)) {
-    views.append(tensor == nullptr ? py::object(py::none())
-                                   : py::memoryview::from_memory(
-                                         tensor->data, static_cast<ssize_t>(tensor->byte_size)));
-  }
+  for (const oc_tensor* tensor : std::span(tensors, count))
+    views.append(tensor == nullptr ? py::none() : memory_of_one(*tensor));
   return views;
 }
 

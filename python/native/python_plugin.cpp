@@ -76,7 +76,11 @@ oc_status prepare_python_graph(void* self, const oc_graph* graph, void** kernel,
 
 oc_status run_python(void* /*self*/, void* kernel, const oc_call* call, oc_message* message) {
   return calling_python(message, [&] {
-    const py::object returned = py::handle(static_cast<PyObject*>(kernel))(
+    const py::handle function(static_cast<PyObject*>(kernel));
+    const bool is_in_place = call->input_count > 0 && call->inputs[0] != nullptr &&
+                             call->outputs[0] != nullptr &&
+                             call->inputs[0]->data == call->outputs[0]->data;
+    const py::object returned = function.attr(is_in_place ? "run_in_place" : "__call__")(
         memory_of(call->inputs, call->input_count), memory_of(call->outputs, call->output_count));
     if (!returned.is_none()) throw other_types(*call, returned);
   });
@@ -112,10 +116,22 @@ void describe_python_accuracy(void* self, oc_dtype storage, oc_accuracy* accurac
       declared[dtype].cast<std::pair<oc_compute_type, uint32_t>>();
 }
 
+int32_t python_may_share(void* /*self*/, void* kernel, const oc_call* /*call*/, uint32_t output,
+                         uint32_t input) {
+  const py::handle function(static_cast<PyObject*>(kernel));
+  return output == 0 && input == 0 && function.attr("has_in_place").cast<bool>() ? 1 : 0;
+}
+
 const void* python_extension(void* self, const char* id) {
   static constexpr oc_accuracy_extension accuracy{sizeof accuracy, 0, describe_python_accuracy};
   static constexpr oc_graph_extension graph{sizeof graph, 0, prepare_python_graph};
   static constexpr oc_data_shape_extension data_shape{sizeof data_shape, 0, run_python_for_shapes};
+  static constexpr oc_in_place_extension in_place{sizeof in_place, 0, python_may_share};
+  // A function returns its outputs, so it never meets their strides.
+  static constexpr oc_views_extension views{sizeof views, OC_INPUT_VIEWS};
+  if (std::string_view(id) == OC_IN_PLACE_EXTENSION) return &in_place;
+  if (std::string_view(id) == OC_VIEWS_EXTENSION)
+    return plugin_object(self).attr("takes_views").cast<bool>() ? &views : nullptr;
   if (std::string_view(id) == OC_SMALL_TYPES_EXTENSION)
     return &static_cast<PythonPlugin*>(self)->small_types();
   if (std::string_view(id) == OC_DATA_SHAPE_EXTENSION) return &data_shape;

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
     from opconform._native import RawType
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
-Memory: TypeAlias = list[memoryview | None]
+# The memory that a view spans, and in bytes the offset of its first element and its strides.
+Strided: TypeAlias = tuple[memoryview, int, list[int]]
+# Only an input is ever Strided.
+Memory: TypeAlias = Sequence[Any]
 ReturnedTypes: TypeAlias = list[tuple[str, tuple[int, ...]] | None]
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -61,8 +64,14 @@ def tensor_type(raw: RawType) -> TensorType:
     return TensorType(dtype_called(raw[0]), *raw[1:])
 
 
-def load(kind: TensorType, memory: memoryview | bytearray) -> Array:
+def is_loaded_in_place(kind: TensorType) -> bool:
+    return kind.layout in ("nchw", "nhwc") and not _bits_below_a_byte(kind.dtype)
+
+
+def load(kind: TensorType, memory: memoryview | bytearray | Strided) -> Array:
     """A view of the memory, or a copy if it has channels in blocks or parts of bytes."""
+    if isinstance(memory, tuple):
+        return np.ndarray(kind.shape, kind.dtype, *memory)
     if bits := _bits_below_a_byte(kind.dtype):
         memory = _one_per_byte(memory, bits)
     if kind.layout in ("nchw", "nhwc"):

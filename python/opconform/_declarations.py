@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# The name of the decorator.
+Role = Literal["op", "gradient", "in_place"]
 
 # It never rises, so that a plugin written today declines the calls of a later revision.
 DEFAULT_REVISION = 2
@@ -67,6 +69,8 @@ class Device:
     """By the name of the dtype, such as "float16"."""
     small_types: Collection[str] | None = None
     """Those of 8 bits and fewer that it is given, such as "int4". None: all of them."""
+    views: bool = False
+    """Whether inputs may be arrays with any strides. Without it, cases with views are declined."""
 
 
 class Config:
@@ -88,9 +92,13 @@ class Config:
 class Registration:
     op: str
     function: Callable[..., Any]
-    is_gradient: bool
+    role: Role
     resolve: bool
     revision: int
+
+    @property
+    def is_gradient(self) -> bool:
+        return self.role == "gradient"
 
 
 @dataclass(frozen=True)
@@ -116,7 +124,7 @@ def op(
     tuple of them. With `resolve`, pads are explicit, and axes are given and not negative. Calls of
     a later revision of the op than `revision` are declined.
     """
-    return _registering(name, False, resolve, revision)
+    return _registering(name, "op", resolve, revision)
 
 
 def gradient(
@@ -127,7 +135,17 @@ def gradient(
     It is called like the op's own function, and may also take the keywords `outputs`,
     `output_gradients` and `wanted`.
     """
-    return _registering(name, True, resolve, revision)
+    return _registering(name, "gradient", resolve, revision)
+
+
+def in_place(
+    name: str, *, resolve: bool = False, revision: int = DEFAULT_REVISION
+) -> Callable[[Function], Function]:
+    """Makes a function the in-place form of the op `name`, which is run as well where it can be.
+
+    It is called like the op's own function, and writes the result over its first operand.
+    """
+    return _registering(name, "in_place", resolve, revision)
 
 
 @overload
@@ -161,14 +179,13 @@ def setup(function: Setup) -> Setup:
 
 
 def _registering(
-    name: str, is_gradient: bool, resolve: bool, revision: int
+    name: str, role: Role, resolve: bool, revision: int
 ) -> Callable[[Function], Function]:
     if not isinstance(name, str):
-        decorator = "gradient" if is_gradient else "op"
-        raise TypeError(f'the decorator needs the op\'s name, as in @opconform.{decorator}("Relu")')
+        raise TypeError(f'the decorator needs the op\'s name, as in @opconform.{role}("Relu")')
 
     def register(function: Function) -> Function:
-        registrations.append(Registration(name, function, is_gradient, resolve, revision))
+        registrations.append(Registration(name, function, role, resolve, revision))
         return function
 
     return register

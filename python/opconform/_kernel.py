@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,13 +12,14 @@ from opconform._arrays import (
     ReturnedTypes,
     as_array,
     dtype_called,
+    is_loaded_in_place,
     load,
     load_all,
     store_all,
     store_found,
     tensor_type,
 )
-from opconform._declarations import Call
+from opconform._declarations import Call, Unsupported
 from opconform._failures import NotMapped
 from opconform._function import Function, Operand, operand_at
 from opconform._geometry import resolve_attributes, resolve_operands
@@ -32,6 +34,7 @@ class Kernel:
         if revision > function.registration.revision:
             raise NotMapped(f"revision {revision} of {op}")
         self._function = function
+        self._in_place: Kernel | None = None
         self._inputs = tuple(kind and tensor_type(kind) for kind in inputs)
         self._outputs = tuple(kind and tensor_type(kind) for kind in outputs)
         self._call = self._forward_call(op, revision)
@@ -53,17 +56,37 @@ class Kernel:
         self, inputs: Memory, outputs: Memory, finds_shapes: bool = False
     ) -> ReturnedTypes | None:
         """Fills the outputs, or else returns the types that the function gave in their place."""
+        results = self._results(self._call_function(inputs))
+        store = store_found if finds_shapes else store_all
+        return store(results, self._outputs, outputs, self._function.fault)
+
+    def add_in_place(self, function: Function, raw: RawCall) -> None:
+        """It is left out for a call that it does not take, or whose first operand is a copy."""
+        if self._inputs and self._inputs[0] and is_loaded_in_place(self._inputs[0]):
+            with contextlib.suppress(NotMapped):
+                self._in_place = Kernel(function, raw)
+
+    @property
+    def has_in_place(self) -> bool:
+        return self._in_place is not None
+
+    def run_in_place(self, inputs: Memory, outputs: Memory) -> ReturnedTypes | None:
+        """The first input and the first output are one memory."""
+        assert self._in_place is not None
+        try:
+            self._in_place._call_function(inputs)
+        except Unsupported:
+            return self(inputs, outputs)
+        return None
+
+    def _call_function(self, inputs: Memory) -> Any:
         arrays = load_all(self._inputs, inputs)
         operands = arrays[: min(self._count, len(self._call.inputs))]
         operands += [None] * (self._count - len(operands))
         if self._resolved_names:
             resolve_operands(self._call.op, self._resolved_names, operands, self._attributes)
         parts = self._gradient_parts(arrays) if self._is_backward else {}
-        results = self._results(
-            self._function.registration.function(*operands, **self._keywords, **parts)
-        )
-        store = store_found if finds_shapes else store_all
-        return store(results, self._outputs, outputs, self._function.fault)
+        return self._function.registration.function(*operands, **self._keywords, **parts)
 
     def _forward_call(self, op: str, revision: int) -> Call:
         if not self._is_backward:

@@ -30,6 +30,8 @@ _NOT_REFUSALS = (NameError, AttributeError, ImportError, MemoryError, Unsupporte
 
 
 class OnnxKernel:
+    has_in_place = False
+
     def __init__(self, backend: OnnxBackend, raw: RawCall, build_model: ModelBuilder) -> None:
         self._backend = backend
         self._inputs, self._outputs = (

@@ -27,10 +27,10 @@ class Plugin:
     def __init__(self, name: str, config: Config) -> None:
         # First, since it may register functions.
         device = _set_up(config)
-        self._functions: dict[tuple[str, bool], Function] = {}
+        self._functions: dict[tuple[str, str], Function] = {}
         for registration in registrations:
             function = Function(registration)
-            key = (registration.op, registration.is_gradient)
+            key = (registration.op, registration.role)
             if self._functions.setdefault(key, function) is not function:
                 raise function.fault("is the second one")
         if len(onnx_backends) > 1:
@@ -45,18 +45,22 @@ class Plugin:
         self.device = os.fsencode(str(device.description or interpreter))
         self.accuracy = {dtype: _codes(dtype, each) for dtype, each in device.accuracy.items()}
         self.dtypes = DTYPE_NAMES - _small_types_left_out(device)
-        self.has_gradients = any(is_gradient for _, is_gradient in self._functions)
+        self.has_gradients = any(role == "gradient" for _, role in self._functions)
+        self.takes_views = device.views
         self.used_options = set(map(os.fsencode, config.used_options))
         self.sources: list[bytes] = []
 
     def prepare(self, call: RawCall, build_model: ModelBuilder) -> Kernel | OnnxKernel:
         op, _, is_backward = call[:3]
-        function = self._functions.get((op, is_backward))
+        function = self._functions.get((op, "gradient" if is_backward else "op"))
         if function is None and onnx_backends and not is_backward:
             return OnnxKernel(onnx_backends[0], call, build_model)
         if function is None:
             raise NotMapped(f"the gradient of {op}" if is_backward else op)
-        return Kernel(function, call)
+        kernel = Kernel(function, call)
+        if not is_backward and (overwriting := self._functions.get((op, "in_place"))):
+            kernel.add_in_place(overwriting, call)
+        return kernel
 
 
 def _set_up(config: Config) -> Device:

@@ -41,6 +41,8 @@ PIN(oc_tensor, lod, 56);
 PIN(oc_tensor, data, 64);
 PIN(oc_tensor, buffer, 72);
 PIN(oc_tensor, values, 80);
+PIN(oc_tensor, strides, 88);
+PIN(oc_views_extension, operands, 4);
 
 PIN(oc_attribute, struct_size, 0);
 PIN(oc_attribute, kind, 4);

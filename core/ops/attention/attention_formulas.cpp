@@ -3,9 +3,10 @@
 #include <array>
 #include <optional>
 
-#include "core/numerics/carried_error.hpp"
+#include "core/numerics/parallel.hpp"
 #include "core/numerics/sum.hpp"
 #include "core/ops/attention/attention_noise.hpp"
+#include "core/ops/attention/weighted_sums.hpp"
 #include "core/ops/common/softmax_row.hpp"
 
 namespace opconform::attention {
@@ -24,37 +25,11 @@ Bounded narrowed(const Bounded& x, const FloatFormat& format) {
   return widened(x, format.unit_roundoff() * (size + x.error) + lost);
 }
 
-// Σ weights[j] · rows[j][d]. `is_noise` says that the weights' errors are those of
-// attention_noise.hpp.
-Bounded weighted_sum(const Arithmetic& arithmetic, const std::vector<Bounded>& weights,
-                     const std::vector<const double*>& rows, int64_t d, bool is_noise) {
-  const int64_t count = std::ssize(weights);
-  // The weights may share an error, as an offset or as a factor.
-  CarriedError offset;
-  CarriedError factor;
-  for (int64_t j = 0; j < count; ++j) {
-    offset.add(weights[j].error * rows[j][d]);
-    factor.add(std::copysign(weights[j].error, weights[j].value) * rows[j][d]);
-  }
-  const double carried =
-      is_noise ? std::max(offset.noise_bound(), factor.noise_bound())
-               : std::max(offset.bound(arithmetic.sums), factor.bound(arithmetic.sums));
-  if (!std::isfinite(carried)) {
-    return sum(arithmetic, count, [&](int64_t j) { return weighted(weights[j], rows[j][d]); });
-  }
-  return widened(sum(arithmetic, count, [&](int64_t j) { return weights[j].value * rows[j][d]; }),
-                 carried);
-}
-
-// The same for weights that hold the factor `scale`. A kernel may apply that after the sum, which
-// then overflows sooner.
-Bounded scaled_sum(const Arithmetic& arithmetic, const std::vector<Bounded>& weights,
-                   const std::vector<const double*>& rows, int64_t d, double scale, bool is_noise) {
-  double reach = 0;
-  for (size_t j = 0; j < weights.size(); ++j) reach += std::abs(weights[j].value * rows[j][d]);
-  const bool overflows = std::isfinite(reach) && reach > std::abs(scale) * arithmetic.compute.max();
-  return waive_if(overflows, weighted_sum(arithmetic, weights, rows, d, is_noise),
-                  Waiver::overflow);
+std::vector<double> side_by_side(const std::vector<const double*>& rows, int64_t width) {
+  std::vector<double> all;
+  all.reserve(rows.size() * width);
+  for (const double* row : rows) all.insert(all.end(), row, row + width);
+  return all;
 }
 
 // The keys or the values, past and new, by their position in the present cache.
@@ -171,7 +146,11 @@ class Formulas {
   Bounded dot(const double* a, const double* b, int64_t size) const;
   Bounded squashed(const Bounded& score) const;
   Bounded with_mask(const Bounded& score, const Query& at, int64_t j, bool visible) const;
-  Scores score(const Block& block, const Query& at) const;
+  Scores score(const Block& block, const Query& at, const Bounded* products = nullptr) const;
+  double prescaling() const;
+  std::vector<Bounded> outputs_in_blocks(const Block& block, std::span<const Query> queries,
+                                         const MatrixRef& keys, const MatrixRef& values) const;
+  bool set_in_blocks(const Block& block, Expected& y) const;
   std::vector<double> errors_from_stored_scores(const Scores& scores,
                                                 const FloatFormat& format) const;
   void normalise(Scores& scores) const;
@@ -237,13 +216,17 @@ bool Formulas::is_masked(const Query& at, int64_t j) const {
   return mask_ != nullptr && (*mask_)[at.mask_start + j] == (mask_->is_floating() ? -infinity : 0);
 }
 
-// Each factor may have been scaled first, which rounds it.
+// Each factor of a score may have been scaled first, which rounds it. A sum of stored terms has one
+// of the two roundings already.
+double Formulas::prescaling() const {
+  return arithmetic_.evaluation ? arithmetic_.u() : 2 * arithmetic_.u();
+}
+
 Bounded Formulas::dot(const double* a, const double* b, int64_t size) const {
-  // A sum of stored terms has one of the two roundings already.
-  const double prescaling = arithmetic_.evaluation ? arithmetic_.u() : 2 * arithmetic_.u();
+  const double relative = prescaling();
   return sum(arithmetic_, size, [&](int64_t d) {
     const double term = a[d] * b[d];
-    return Bounded(term, std::isfinite(term) ? prescaling * std::abs(term) : 0, nullptr);
+    return Bounded(term, std::isfinite(term) ? relative * std::abs(term) : 0, nullptr);
   });
 }
 
@@ -268,14 +251,15 @@ Bounded Formulas::with_mask(const Bounded& score, const Query& at, int64_t j, bo
   return waive(hidden, overflows ? Waiver::overflow : Waiver::non_finite);
 }
 
-Scores Formulas::score(const Block& block, const Query& at) const {
+// `products` has the query times each key, if those are known.
+Scores Formulas::score(const Block& block, const Query& at, const Bounded* products) const {
   Scores scores;
   for (auto& stage : scores.stages) stage.resize(sizes_.keys);
   const double* q = call_.input(query).reals().data() + at.q_start;
   const KeyRange range = visible_keys(block, at);
   bool is_blind = true;
   for (int64_t j = 0; j < sizes_.keys; ++j) {
-    Bounded s = dot(q, block.keys[j], sizes_.q.size) * scale_;
+    Bounded s = (products != nullptr ? products[j] : dot(q, block.keys[j], sizes_.q.size)) * scale_;
     scores.stages[scaled][j] = s;
     if (softcap_.value > 0) s = squashed(s) * softcap_;
     scores.stages[capped][j] = s;
@@ -391,9 +375,58 @@ void Formulas::copy_present(const Cache& cache, const Heads& own, Expected& pres
   });
 }
 
+// Empty if they cannot be found in blocks.
+std::vector<Bounded> Formulas::outputs_in_blocks(const Block& block, std::span<const Query> queries,
+                                                 const MatrixRef& keys,
+                                                 const MatrixRef& values) const {
+  std::vector<const double*> rows;
+  for (const Query& at : queries) rows.push_back(call_.input(query).reals().data() + at.q_start);
+  const std::vector<double> q = side_by_side(rows, keys.columns);
+  std::vector<Bounded> products(queries.size() * keys.rows);
+  const Product product{.left = {q.data(), std::ssize(queries), keys.columns},
+                        .right = keys.transposed(),
+                        .term_error = prescaling()};
+  const auto take = [&](int64_t i, int64_t j, const Bounded& total) {
+    products[i * keys.rows + j] = total;
+  };
+  if (!sum_in_blocks(arithmetic_, product, take)) return {};
+  WeightTable table;
+  for (size_t i = 0; i < queries.size(); ++i) {
+    const Scores scores = score(block, queries[i], &products[i * keys.rows]);
+    if (scores.decided) return {};
+    table.add_row(scores.weights);
+  }
+  return weighted_sums(arithmetic_, table, values);
+}
+
+// Returns whether it could.
+bool Formulas::set_in_blocks(const Block& block, Expected& y) const {
+  constexpr int64_t most_queries = 96;
+  const int64_t count = std::ssize(block.queries);
+  if (is_noise_ || call_.wants_output(3) ||
+      !suits_blocks(arithmetic_, count, sizes_.q.size, sizes_.keys))
+    return false;
+  const std::vector<double> keys = side_by_side(block.keys, sizes_.q.size);
+  const std::vector<double> values = side_by_side(block.values, sizes_.v.size);
+  std::vector<std::vector<Bounded>> groups((count + most_queries - 1) / most_queries);
+  const auto start = [&](int64_t group) { return group * count / std::ssize(groups); };
+  in_parallel(std::ssize(groups), [&](int64_t g) {
+    groups[g] = outputs_in_blocks(
+        block, std::span(block.queries).subspan(start(g), start(g + 1) - start(g)),
+        {keys.data(), sizes_.keys, sizes_.q.size}, {values.data(), sizes_.keys, sizes_.v.size});
+  });
+  if (std::ranges::any_of(groups, [](const auto& group) { return group.empty(); })) return false;
+  for (int64_t g = 0; g < std::ssize(groups); ++g) {
+    for (int64_t i = 0; i < std::ssize(groups[g]); ++i)
+      y.set(block.queries[start(g) + i / sizes_.v.size].y_start + i % sizes_.v.size, groups[g][i]);
+  }
+  return true;
+}
+
 void Formulas::forward(Expectation& y) const {
   const int64_t shown = call_.integer("qk_matmul_output_mode");
   for_each_block([&](const Block& block) {
+    if (set_in_blocks(block, y[0])) return;
     for (const Query& at : block.queries) {
       const Scores scores = score(block, at);
       for (int64_t d = 0; d < sizes_.v.size; ++d) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "core/numerics/product_sums.hpp"
 #include "core/numerics/sum.hpp"
 #include "core/ops/linear/transform_error.hpp"
 
@@ -53,6 +54,10 @@ class Rows {
 
   std::span<const double> row(int64_t i) const { return values_.subspan(i * length_, length_); }
 
+  MatrixRef matrix(int64_t first, int64_t count) const {
+    return {row(first).data(), count, length_};
+  }
+
   Bounded dot(const Arithmetic& arithmetic, int64_t i, const Patch& patch,
               std::optional<double> bias = std::nullopt) const {
     const double* factors = row(i).data();
@@ -90,6 +95,16 @@ struct Direction {
 constexpr Direction onward{&Window::taps_of_output, &Tap::input, &WindowAxis::output};
 constexpr Direction back{&Window::taps_of_input, &Tap::output, &WindowAxis::input};
 
+// `total`, where the product in it was stored before the bias was added.
+Bounded stored_before(const Bounded& total, double bias) {
+  Bounded product = total;
+  product.value -= bias;
+  product.is_rounded = false;
+  product = stored(product);
+  product.value = total.value;
+  return product;
+}
+
 // Filters sliding over a source. `filters` has one row for each channel of the result. It refers to
 // its arguments.
 class Sweep {
@@ -107,27 +122,73 @@ class Sweep {
   std::vector<Bounded> results(const Tensor* bias) const {
     const Arithmetic& arithmetic = correlation_.arithmetic;
     std::vector<Bounded> totals(result_.outer * result_.length * result_.inner);
-    for_each_patch(correlation_.window, [&](int64_t i, int64_t channel, const Patch& patch) {
-      if (bias == nullptr) {
-        totals[i] = filters_.dot(arithmetic, channel, patch);
-        return;
-      }
-      totals[i] = filters_.dot(arithmetic, channel, patch, (*bias)[channel]);
-      if (arithmetic.bias_after_store) {
-        Bounded product = totals[i];
-        product.value -= (*bias)[channel];
-        product.is_rounded = false;
-        product = stored(product);
-        product.value = totals[i].value;
-        totals[i] = product;
-      }
-    });
+    const auto bias_of = [&](int64_t channel) {
+      return bias != nullptr ? std::optional((*bias)[channel]) : std::nullopt;
+    };
+    if (!sum_as_products(bias, totals)) {
+      for_each_patch(correlation_.window, [&](int64_t i, int64_t channel, const Patch& patch) {
+        totals[i] = filters_.dot(arithmetic, channel, patch, bias_of(channel));
+      });
+    }
+    for (int64_t i = 0; bias != nullptr && arithmetic.bias_after_store && i < std::ssize(totals);
+         ++i)
+      totals[i] = stored_before(totals[i], (*bias)[i / result_.inner % result_.length]);
     if (const auto transform = Transform::of(arithmetic, correlation_.window))
       allow_for(*transform, totals);
     return totals;
   }
 
  private:
+  // The filters times a matrix with a patch in each column, a stretch of positions at a time.
+  // Returns whether it could.
+  bool sum_as_products(const Tensor* bias, std::vector<Bounded>& totals) const {
+    const Window& window = correlation_.window;
+    const int64_t length = depth_ * window.count(&WindowAxis::kernel);
+    const int64_t group_width = result_.length / correlation_.groups;
+    if (group_width < 4 ||
+        !suits_blocks(correlation_.arithmetic, group_width, length, result_.inner))
+      return false;
+    const int64_t stretches = 1 + result_.inner / std::max<int64_t>((1 << 19) / length, 128);
+    for (int64_t stretch = 0; stretch < stretches; ++stretch) {
+      const int64_t first = stretch * result_.inner / stretches;
+      std::vector<std::vector<Tap>> taps((stretch + 1) * result_.inner / stretches - first);
+      for (int64_t j = 0; j < std::ssize(taps); ++j)
+        taps[j] = (window.*direction_.taps_of)(first + j);
+      for (int64_t plane = 0; plane < result_.outer * correlation_.groups; ++plane) {
+        const int64_t n = plane / correlation_.groups;
+        const int64_t group = plane % correlation_.groups;
+        if (!sum_stretch(n, group, taps, bias,
+                         &totals[result_.flat(n, group * group_width, first)]))
+          return false;
+      }
+    }
+    return true;
+  }
+
+  bool sum_stretch(int64_t n, int64_t group, const std::vector<std::vector<Tap>>& taps,
+                   const Tensor* bias, Bounded* totals) const {
+    const int64_t kernel_size = correlation_.window.count(&WindowAxis::kernel);
+    const int64_t group_width = result_.length / correlation_.groups;
+    const int64_t columns = std::ssize(taps);
+    std::vector<double> patches(depth_ * kernel_size * columns);
+    for (int64_t c = 0; c < depth_; ++c) {
+      const double* plane = source_.reals().data() + planes_.flat(n, group * depth_ + c, 0);
+      for (int64_t j = 0; j < columns; ++j) {
+        for (const Tap& tap : taps[j])
+          patches[(c * kernel_size + tap.kernel) * columns + j] = plane[tap.*direction_.source];
+      }
+    }
+    Product product{filters_.matrix(group * group_width, group_width),
+                    {patches.data(), depth_ * kernel_size, columns}};
+    for (const std::vector<Tap>& own : taps)
+      product.padding.push_back(depth_ * (kernel_size - std::ssize(own)));
+    if (bias != nullptr)
+      product.addend = [&](int64_t m, int64_t /*j*/) { return (*bias)[group * group_width + m]; };
+    return sum_in_blocks(
+        correlation_.arithmetic, product,
+        [&](int64_t m, int64_t j, const Bounded& total) { totals[m * result_.inner + j] = total; });
+  }
+
   // Calls visit(index into the result, its channel, patch).
   template <typename Visit>
   void for_each_patch(const Window& window, const Visit& visit) const {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 
+#include "core/numerics/product_sums.hpp"
 #include "core/numerics/sum.hpp"
 #include "core/ops/constraints.hpp"
 #include "core/ops/draw.hpp"
@@ -42,13 +43,25 @@ MatrixProduct matrix_product_of(const Call& call) {
   return {call.input(0).shape(), call.input(1).shape()};
 }
 
+// Returns whether it could.
+bool set_in_blocks(const Call& call, const MatrixProduct& product,
+                   const MatrixProduct::Matrices& at, Expected& y) {
+  const int64_t columns = product.columns();
+  const Product factors{{call.input(0).reals().data() + at.a, product.rows(), product.depth()},
+                        {call.input(1).reals().data() + at.b, product.depth(), columns}};
+  return sum_in_blocks(call.arithmetic, factors,
+                       [&](int64_t row, int64_t column, const Bounded& total) {
+                         y.set(at.output + row * columns + column, total);
+                       });
+}
+
 void matmul_forward(const Call& call, Expectation& y) {
   const Tensor& a = call.input(0);
   const Tensor& b = call.input(1);
   const MatrixProduct product = matrix_product_of(call);
   Line rows(a, product.depth(), 1);
   Line columns(b, product.depth(), b.rank() > 1 ? b.dim(-1) : 1);
-  product.for_each_output([&](int64_t i, const MatrixProduct::Dot& dot) {
+  const auto set_element = [&](int64_t i, const MatrixProduct::Dot& dot) {
     if (a.is_floating()) {
       const std::span<const double> row = rows.from(dot.a_row);
       const std::span<const double> column = columns.from(dot.b_column);
@@ -63,6 +76,10 @@ void matmul_forward(const Call& call, Expectation& y) {
       total += static_cast<uint64_t>(a.integer(dot.a(k))) * b.integer(dot.b(k));
     }
     y[0].set_integer(i, static_cast<int64_t>(total));
+  };
+  product.for_each_matrix([&](const MatrixProduct::Matrices& at) {
+    if (!a.is_floating() || !set_in_blocks(call, product, at, y[0]))
+      product.for_each_output_of(at, set_element);
   });
 }
 
@@ -241,6 +258,33 @@ bool is_plain_dot(const Call& call, const Matrix& left, const Matrix& right, boo
          left.columns == left.column_axis.per_matrix && right.rows == right.row_axis.per_matrix;
 }
 
+// Without rows if its matrices cannot be walked with one stride.
+MatrixRef strided(const Matrix& matrix) {
+  const MatrixAxis& down = matrix.row_axis;
+  const bool has_one_stride =
+      (matrix.rows == down.per_matrix || down.per_matrix * down.stride == down.matrix_size) &&
+      matrix.columns == matrix.column_axis.per_matrix;
+  return {matrix.tensor.reals().data(), has_one_stride ? matrix.rows : 0, matrix.columns,
+          down.stride, matrix.column_axis.stride};
+}
+
+// For a plain dot. Returns whether it could.
+bool set_in_blocks(const Call& call, const Matrix& left, const Matrix& right, const Tensor* c,
+                   const Matrix& layout, Expected& out) {
+  Product product{strided(left), strided(right)};
+  if (product.right.rows != right.rows) return false;
+  if (c != nullptr) {
+    product.addend = [&, index = BroadcastIndex(c->shape(), out.shape())](int64_t row,
+                                                                          int64_t column) {
+      return (*c)[index(layout.flat(row, column))];
+    };
+  }
+  return sum_in_blocks(call.arithmetic, product,
+                       [&](int64_t row, int64_t column, const Bounded& total) {
+                         out.set(layout.flat(row, column), total);
+                       });
+}
+
 // out = alpha · left · right + beta · c, where `layout` says how out holds its matrix.
 void set_product(const Call& call, const Matrix& left, const Matrix& right, const Tensor* c,
                  const Matrix& layout, Expected& out) {
@@ -250,6 +294,7 @@ void set_product(const Call& call, const Matrix& left, const Matrix& right, cons
   const bool ignores_bias = beta == 0 && !call.has_older_meaning();
   const BroadcastIndex bias_index(c != nullptr ? c->shape() : Shape{}, out.shape());
   const int64_t plain_depth = is_plain_dot(call, left, right, c != nullptr) ? left.columns : 0;
+  if (plain_depth > 0 && set_in_blocks(call, left, right, c, layout, out)) return;
   Line rows(left.tensor, plain_depth, left.column_axis.stride);
   Line columns(right.tensor, plain_depth, right.row_axis.stride);
   for (int64_t column = 0; left.rows > 0 && column < right.columns; ++column) {

@@ -26,21 +26,38 @@ class MatrixProduct {
   int64_t depth() const { return depth_; }
   const Shape& output_shape() const { return output_shape_; }
 
-  /// Calls visit(output index, Dot), for one column after another.
+  /// One product of the batch, by the flat indices at which its matrices start.
+  struct Matrices {
+    int64_t a;
+    int64_t b;
+    int64_t output;
+  };
+
+  int64_t rows() const { return rows_; }
+  int64_t columns() const { return columns_; }
+
   template <typename Visit>
-  void for_each_output(const Visit& visit) const {
+  void for_each_matrix(const Visit& visit) const {
     const BroadcastIndex a_matrix(a_batch_, batch_);
     const BroadcastIndex b_matrix(b_batch_, batch_);
-    for (int64_t n = 0, count = element_count(batch_); n < count; ++n) {
-      const int64_t a_start = a_matrix(n) * rows_ * depth_;
-      const int64_t b_start = b_matrix(n) * depth_ * columns_;
-      for (int64_t column = 0; rows_ > 0 && column < columns_; ++column) {
-        for (int64_t row = 0; row < rows_; ++row) {
-          visit((n * rows_ + row) * columns_ + column,
-                Dot{a_start + row * depth_, b_start + column, columns_});
-        }
-      }
+    for (int64_t n = 0, count = element_count(batch_); n < count; ++n)
+      visit(Matrices{a_matrix(n) * rows_ * depth_, b_matrix(n) * depth_ * columns_,
+                     n * rows_ * columns_});
+  }
+
+  /// Calls visit(output index, Dot), for one column after another.
+  template <typename Visit>
+  void for_each_output_of(const Matrices& at, const Visit& visit) const {
+    for (int64_t column = 0; rows_ > 0 && column < columns_; ++column) {
+      for (int64_t row = 0; row < rows_; ++row)
+        visit(at.output + row * columns_ + column,
+              Dot{at.a + row * depth_, at.b + column, columns_});
     }
+  }
+
+  template <typename Visit>
+  void for_each_output(const Visit& visit) const {
+    for_each_matrix([&](const Matrices& at) { for_each_output_of(at, visit); });
   }
 
   /// Calls visit(output index, index into a, index into b) for each product.

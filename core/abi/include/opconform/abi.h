@@ -136,6 +136,8 @@ typedef struct oc_tensor {
   /* A host copy of the same bytes, in every function, for inputs that are `constant` or decide the
    * geometry of the op (a new shape, axes, pads). These do not change between runs. Else NULL. */
   const void* values;
+  /* Only for a plugin with OC_VIEWS_EXTENSION, which describes it. Else NULL. */
+  const int64_t* strides;
 } oc_tensor;
 
 typedef int32_t oc_attribute_kind;
@@ -419,6 +421,31 @@ typedef struct oc_small_types_extension {
   uint32_t struct_size;
   uint32_t dtypes; /* OC_BIT of each of these that is taken. */
 } oc_small_types_extension;
+
+/* ---- Extension: views ----------------------------------------------------------------------- */
+
+/* Frameworks pass transposed, sliced and broadcast tensors without copying them. Such an operand
+ * has `strides`, one for each axis, in every function. They count elements, and on an input they
+ * may be 0 or negative. A host that predates this extension has no such member: see oc_strides.
+ *
+ * `data`, or `offset` in `buffer`, is that of the element [0, 0, ...], and is aligned only to the
+ * element's size. `byte_size` and `values` stay those of a dense copy. What lies between the
+ * elements must be left as it is. A view is OC_NCHW and has 8 bits or more for each element. It is
+ * never run in place, reshaped, or part of an oc_graph. A plugin may decline any view. */
+#define OC_VIEWS_EXTENSION "opconform.views/1"
+
+enum { OC_INPUT_VIEWS = 1, OC_OUTPUT_VIEWS = 2 };
+
+typedef struct oc_views_extension {
+  uint32_t struct_size;
+  uint32_t operands; /* Which may be views: OC_INPUT_VIEWS, OC_OUTPUT_VIEWS or both. */
+} oc_views_extension;
+
+/* NULL for a dense tensor. */
+static inline const int64_t* oc_strides(const oc_tensor* tensor) {
+  const size_t needed = offsetof(oc_tensor, strides) + sizeof(const int64_t*);
+  return tensor->struct_size >= needed ? tensor->strides : NULL;
+}
 
 /* ---- Entry point ---------------------------------------------------------------------------- */
 

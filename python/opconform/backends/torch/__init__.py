@@ -33,4 +33,6 @@ def open_device(config: opconform.Config) -> opconform.Device:
 
     for family in _FAMILIES:
         importlib.import_module(f"{__name__}.{family}")
+    if not compiles:
+        importlib.import_module(f"{__name__}.in_place")
     return bridge.use_device(device, config.threads, compiles=compiles, allows_tf32=allows_tf32)

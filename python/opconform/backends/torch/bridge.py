@@ -68,7 +68,7 @@ def use_device(name: str, threads: int, *, compiles: bool, allows_tf32: bool) ->
     if _device.type == "cuda":
         words.append("tf32 on" if allows_tf32 else "tf32 off")
     accuracy = {"float32": opconform.Accuracy(compute="tf32")} if allows_tf32 else {}
-    return opconform.Device(", ".join(words), torch.__version__, accuracy, FLOAT8_TYPES)
+    return opconform.Device(", ".join(words), torch.__version__, accuracy, FLOAT8_TYPES, views=True)
 
 
 def set_tf32(is_allowed: bool) -> None:
@@ -87,12 +87,21 @@ def _hardware() -> str:
 
 def to_tensor(array: Array) -> Tensor:
     """On the CPU it shares the array's memory, with its guard bands and its strides."""
+    x = _sharing_memory(array)
+    if _device.type == "cpu" or x.is_contiguous():
+        return x.to(_device)
+    # A plain copy to the device would close the gaps.
+    span = 1 + sum((length - 1) * step for length, step in zip(x.shape, x.stride(), strict=True))
+    return x.as_strided((span,), (1,)).to(_device).as_strided(x.shape, x.stride())
+
+
+def _sharing_memory(array: Array) -> Tensor:
+    require(min(array.strides, default=0) >= 0, "negative strides, which PyTorch does not have")
     if array.dtype.name == "bfloat16":
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16).to(_device)
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
     if array.dtype.name in FLOAT8_TYPES:
-        codes = torch.from_numpy(array.view(np.uint8))
-        return codes.view(getattr(torch, array.dtype.name)).to(_device)
-    return torch.from_numpy(array).to(_device)
+        return torch.from_numpy(array.view(np.uint8)).view(getattr(torch, array.dtype.name))
+    return torch.from_numpy(array)
 
 
 def placed_like_output(call: opconform.Call) -> dict[str, Any]:
@@ -127,6 +136,19 @@ def maps(op: str) -> Callable[[TorchFunction], TorchFunction]:
         return function
 
     return register
+
+
+def maps_in_place(op: str, function: Callable[..., Any]) -> None:
+    """Registers a function that writes over its first tensor, and returns that."""
+    forward = _forward_of(function)
+
+    @functools.wraps(function)
+    def overwrite(first: Array, *others: Array | None, **attributes: Any) -> None:
+        (result,) = forward(first, *others, **attributes)
+        if _device.type != "cpu":
+            _sharing_memory(first).copy_(result)
+
+    opconform.in_place(op, resolve=True)(overwrite)
 
 
 def _forward_of(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -110,6 +110,8 @@ class Backend {
   virtual bool finds_shapes() const { return false; }
   /// OC_BIT of each type of the small-types extension that it takes.
   virtual uint32_t small_types() const { return 0; }
+  /// OC_INPUT_VIEWS and OC_OUTPUT_VIEWS, for the operands that may have strides.
+  virtual uint32_t views() const { return 0; }
   /// Called only if the backend `fuses`. The kernel is run with calls like `*graph.call`.
   virtual std::unique_ptr<Kernel> prepare_graph(const oc_graph& /*graph*/) {
     throw Unsupported("it takes one node at a time");

@@ -78,6 +78,11 @@ class TensorView {
   int64_t dim(int64_t axis) const { return tensor_->shape[axis < 0 ? axis + rank() : axis]; }
   int64_t element_count() const { return static_cast<int64_t>(tensor_->element_count); }
 
+  /// Only a backend with `views` meets one.
+  bool is_strided() const { return oc_strides(tensor_) != nullptr; }
+  /// Of an operand that `is_strided`, in elements.
+  Dims strides() const { return {tensor_->strides, tensor_->strides + tensor_->rank}; }
+
   Lod lod() const {
     Lod levels;
     for (const oc_lod_level* level : std::span(tensor_->lod, tensor_->lod_levels)) {

@@ -30,6 +30,7 @@ struct Instance {
   std::unique_ptr<Backend> backend;
   std::string device;
   oc_small_types_extension small_types{sizeof(oc_small_types_extension), 0};
+  oc_views_extension views{sizeof(oc_views_extension), 0};
 };
 
 inline Backend& backend_of(void* instance) { return *static_cast<Instance*>(instance)->backend; }
@@ -190,6 +191,8 @@ inline const void* get_extension(void* self, const char* name) noexcept {
   const std::string_view id = name;
   const oc_small_types_extension& small = static_cast<Instance*>(self)->small_types;
   if (id == OC_SMALL_TYPES_EXTENSION && small.dtypes != 0) return &small;
+  const oc_views_extension& views = static_cast<Instance*>(self)->views;
+  if (id == OC_VIEWS_EXTENSION && views.operands != 0) return &views;
   if (id == OC_DATA_SHAPE_EXTENSION && backend_of(self).finds_shapes()) return &data_shape;
   if (id == OC_GRAPH_EXTENSION && backend_of(self).fuses()) return &graph;
   if (id == OC_MEMORY_EXTENSION && backend_of(self).memory() != nullptr) return &memory_extension;
@@ -208,6 +211,7 @@ oc_status open(const oc_config* config, void** self, oc_message* message) {
     instance->backend = std::make_unique<BackendType>(Config(*config));
     instance->device = instance->backend->device();
     instance->small_types.dtypes = instance->backend->small_types();
+    instance->views.operands = instance->backend->views();
     *self = instance.release();
   });
 }
