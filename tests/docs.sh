@@ -3,7 +3,7 @@
 # shellcheck source=tests/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
-for page in "$source_dir"/README.md "$source_dir"/docs/{authoring,cases,low-bit}.md; do
+for page in "$source_dir"/README.md "$source_dir"/docs/{authoring,cases,framework-calls,low-bit}.md; do
   awk -v stem="$(basename "$page" .md)" '
     /^```$/ { file = "" }
     file { print >file }
