@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "plugins/lowering/checks/checks.hpp"
 #include "plugins/lowering/ops/op.hpp"
 
 namespace opconform::lowering {
@@ -106,12 +107,14 @@ Plan lower_on_bits(const Op& op, const CallView& call, const Fusions& fusions) {
 
 std::vector<sdk::OutputType> infer(const sdk::CallView& call, Float64 float64) {
   const Op& op = find_op(call, float64);
+  check_call(call);
   if (!op.infer) throw sdk::Unsupported("the shapes depend on data");
   return op.infer(call);
 }
 
 Plan lower(const sdk::CallView& call, const Fusions& fusions, Float64 float64) {
   const Op& op = find_op(call, float64);
+  check_call(call);
   if (call.is_backward() && !op.backward) {
     throw sdk::Unsupported(std::string(call.op()) + " has no gradient");
   }
