@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The examples of the manual are valid cases that pass, and its links lead somewhere.
+# The examples of the manual are valid cases that pass, its commands work, and its links lead
+# somewhere.
 # shellcheck source=tests/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
@@ -16,8 +17,4 @@ for example in *.json; do
   grep -q PASSED report/summary.md
 done
 
-for page in "$source_dir"/README.md "$source_dir"/docs/*.md; do
-  while read -r target; do
-    [[ -e $(dirname "$page")/$target ]] || { echo "$page: no $target" >&2 && exit 1; }
-  done < <(grep -oP '\]\(\K[\w./-]+\.\w+(?=[#)])' "$page")
-done
+python3 "$source_dir/tests/check_manual.py" "$opconform" "$source_dir"
