@@ -33,7 +33,6 @@ target_compile_options(opconform_python PRIVATE -O1)
 target_link_options(opconform_python PRIVATE "LINKER:--exclude-libs,ALL")
 set_target_properties(opconform_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "${package}")
-add_dependencies(opconform opconform_python)
 
 if(OPCONFORM_INSTALL)
   set(installed "${CMAKE_INSTALL_LIBDIR}/opconform/python")

@@ -1,15 +1,17 @@
 """Measures the harness itself. docs/performance.md has the figures.
 
-usage: python3 scripts/benchmark.py [suite] [onnx] [latency] [scaling] [python] [large]
-                                    [limits] [page] [models]
+usage: python3 scripts/benchmark.py [suite] [smoke] [onnx] [latency] [scaling] [python]
+                                    [large] [limits] [page] [models]
 
-`onnx` needs the Python packages onnx 1.22 and onnxruntime, `python` needs NumPy, and `page` needs
-selenium and Chromium. `models` needs onnx and onnxruntime,
+`onnx` needs the Python packages onnx 1.22 and onnxruntime, `python` and `large` need NumPy, and
+`page` needs selenium and Chromium. `models` needs onnx and onnxruntime,
 and $MODELS to name a folder that scripts/fetch_models.py has filled.
 """
 
+import functools
 import importlib
 import json
+import math
 import os
 import re
 import resource
@@ -49,15 +51,26 @@ class Measurement:
     output: str
 
 
+def bytes_in(path: str, *keys: str) -> int:
+    """The sum of some lines of a file in /proc, which gives them in KiB."""
+    rows = (line.split() for line in Path(path).read_text().splitlines())
+    return 1024 * sum(int(row[1]) for row in rows if row[0].rstrip(":") in keys)
+
+
+def shared_memory() -> int:
+    """Of the whole machine: a memory file counts whether or not any process has it mapped."""
+    return bytes_in("/proc/meminfo", "Shmem")
+
+
 def memory_under(pid: int) -> int:
-    """The resident bytes of a process and all its descendants."""
+    """The resident bytes of a process and all its descendants, without shared memory."""
     try:
-        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        own = bytes_in(f"/proc/{pid}/status", "RssAnon", "RssFile")
         lists = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")]
     except OSError:
         return 0
     children = " ".join(lists).split()
-    return pages * resource.getpagesize() + sum(memory_under(int(child)) for child in children)
+    return own + sum(memory_under(int(child)) for child in children)
 
 
 def processor_time_of_children() -> float:
@@ -70,12 +83,13 @@ def measure(
     *command: object, cap: int = resource.RLIM_INFINITY, interval: float = 0.05
 ) -> Measurement:
     peak = 0
+    shared_before = shared_memory()
     has_ended = threading.Event()
 
     def watch() -> None:
         nonlocal peak
         while not has_ended.wait(interval):
-            peak = max(peak, memory_under(process.pid))
+            peak = max(peak, memory_under(process.pid) + shared_memory() - shared_before)
 
     limit = ["prlimit", f"--as={cap}"] if cap != resource.RLIM_INFINITY else []
     with tempfile.TemporaryFile("w+") as output:
@@ -111,6 +125,17 @@ def suite() -> None:
     whole = run()
     print(whole.output.splitlines()[-2])
     print(f"suite: {whole.seconds:.1f} s, {whole.peak_bytes / MIB:.0f} MiB with its workers")
+
+
+def smoke() -> None:
+    seconds = median_seconds(lambda: run("--tag", "smoke"), 3)
+    measure(PROGRAM, "audit", "--out", "whole", "--timeout", 300)
+    measure(PROGRAM, "audit", "--tag", "smoke", "--out", "smoke", "--timeout", 300)
+    whole, caught = (
+        Path(folder, "audit.jsonl").read_text().count('"status":"caught"')
+        for folder in ("whole", "smoke")
+    )
+    print(f"smoke: {seconds:.1f} s; catches {caught} of {whole} faults, {caught / whole:.1%}")
 
 
 def onnx() -> None:
@@ -183,10 +208,43 @@ def python() -> None:
         )
 
 
+def seconds_of(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def beside_numpy(op: str, shapes: list[list[int]], peer: Callable[[], object]) -> None:
+    """`shapes` are those of the inputs and then of the output."""
+    case = write("large.json", {"op": op, "inputs": [{"shape": each} for each in shapes[:-1]]})
+    pairs = [
+        (run(case, "--plugin", "cpu", "--precision", "fp32"), seconds_of(peer)) for _ in range(5)
+    ]
+    ours = statistics.median(measured.seconds for measured, _ in pairs)
+    theirs = statistics.median(seconds for _, seconds in pairs)
+    peak = max(measured.peak_bytes for measured, _ in pairs)
+    tensors = 4 * sum(map(math.prod, shapes))
+    print(
+        f"large: {op} {shapes[:-1]}, {ours:.2f} s, "
+        f"{ours / theirs:.1f} times NumPy's {theirs:.2f} s; "
+        f"{peak / MIB:.0f} MiB, {peak / tensors:.2f} times the tensors"
+    )
+
+
 def large() -> None:
-    case = write("large.json", {"op": "Relu", "inputs": [{"shape": [10_000, 10_000]}]})
-    measured = run(case, "--plugin", "cpu", "--precision", "fp32")
-    print(f"large: {measured.seconds:.1f} s, {measured.peak_bytes / MIB:.0f} MiB")
+    numpy = importlib.import_module("numpy")
+    random = numpy.random.default_rng(0)
+
+    def relu(count: int) -> None:
+        x = random.uniform(-1, 1, count).astype(numpy.float32)
+        assert numpy.array_equal(numpy.maximum(x, 0), numpy.maximum(x, 0))
+
+    for count in (50_000_000, 500_000_000):
+        beside_numpy("Relu", [[count], [count]], functools.partial(relu, count))
+    for n in (4096, 40960):
+        a, b = random.uniform(-1, 1, (512, 4096)), random.uniform(-1, 1, (4096, n))
+        shapes = [[512, 4096], [4096, n], [512, n]]
+        beside_numpy("MatMul", shapes, functools.partial(numpy.matmul, a, b))
 
 
 def limits() -> None:
@@ -277,9 +335,8 @@ def models() -> None:
 
 
 def main() -> None:
-    known = {
-        f.__name__: f for f in (suite, onnx, latency, scaling, python, large, limits, page, models)
-    }
+    benchmarks = (suite, smoke, onnx, latency, scaling, python, large, limits, page, models)
+    known = {each.__name__: each for each in benchmarks}
     if not known.keys() >= set(sys.argv[1:]):
         sys.exit(__doc__)
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"

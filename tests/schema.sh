@@ -5,7 +5,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 validate() { /usr/bin/jsonschema "${@/#/--instance=}" "$source_dir/docs/case.schema.json" 2>errors; }
 
-mapfile -t files < <(find "$source_dir"/{cases,benchmarks,sweeps} -name '*.json' -not -path '*/pytorch/*')
+mapfile -t files < <(find "$source_dir"/{cases,benchmarks,sweeps,sets/layers,sets/huge} -name '*.json' -not -path '*/pytorch/*')
 validate "${files[@]}" "$source_dir"/cases/pytorch/{convolution,quantised}/*.json ||
   { cut -c 1-300 errors && exit 1; }
 

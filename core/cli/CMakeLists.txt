@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 # Never -O0 in a release: the linker keeps these files' copies of the standard library's templates.
-add_library(opconform_main OBJECT main.cpp options.cpp)
+add_library(opconform_main OBJECT main.cpp options.cpp shell_help.cpp)
 target_compile_options(opconform_main PRIVATE -O1)
 target_compile_definitions(opconform_main PRIVATE OPCONFORM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(opconform_main PUBLIC opconform_commands PRIVATE CLI11::CLI11)
@@ -17,12 +17,11 @@ if(TARGET opconform_importer)
   target_link_libraries(opconform_onnx PRIVATE opconform_main opconform_importer)
   set_target_properties(opconform_onnx PROPERTIES
     OUTPUT_NAME opconform-onnx RUNTIME_OUTPUT_DIRECTORY "${OPCONFORM_BIN_DIR}")
-  add_dependencies(opconform opconform_onnx)
 endif()
 
 opconform_library(commands COLD
   SOURCES audit_command.cpp bench_command.cpp check_command.cpp device_audit_text.cpp
-          folder_commands.cpp fuzz_command.cpp installation.cpp
+          doctor_command.cpp folder_commands.cpp fuzz_command.cpp installation.cpp
           list_command.cpp new_plugin_command.cpp ops_command.cpp plugins_command.cpp
           probe_command.cpp profile_command.cpp record_command.cpp recorder.cpp
           rerun_command.cpp run_command.cpp schema.cpp settings.cpp signatures.cpp
@@ -36,6 +35,23 @@ target_compile_definitions(opconform_commands PRIVATE
   OPCONFORM_VERSION="${PROJECT_VERSION}"
   OPCONFORM_BIN_TO_PLUGINS="${OPCONFORM_BIN_TO_PLUGINS}"
   OPCONFORM_BIN_TO_DATA="${OPCONFORM_BIN_TO_DATA}")
+
+# opconform_install_output(FILE FOLDER ARGUMENT...) installs what `opconform ARGUMENT...` prints.
+function(opconform_install_output file folder)
+  set(path "${CMAKE_CURRENT_BINARY_DIR}/shell/${file}")
+  file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/shell")
+  add_custom_command(TARGET opconform POST_BUILD COMMAND opconform ${ARGN} > "${path}"
+    BYPRODUCTS "${path}")
+  install(FILES "${path}" DESTINATION "${folder}")
+endfunction()
+
+if(OPCONFORM_INSTALL AND NOT CMAKE_CROSSCOMPILING)
+  set(data "${CMAKE_INSTALL_DATADIR}")
+  opconform_install_output(opconform.1 "${CMAKE_INSTALL_MANDIR}/man1" manpage)
+  opconform_install_output(opconform "${data}/bash-completion/completions" completions bash)
+  opconform_install_output(_opconform "${data}/zsh/vendor-completions" completions zsh)
+  opconform_install_output(opconform.fish "${data}/fish/vendor_completions.d" completions fish)
+endif()
 
 if(OPCONFORM_TESTS)
   add_subdirectory(tests)

@@ -40,6 +40,10 @@ struct PluginOptions {
   std::string python;
 };
 
+struct DoctorOptions {
+  std::string python;
+};
+
 struct ListOptions {
   CaseOptions cases;
 };
@@ -203,6 +207,7 @@ Outcome expect_command(const ExpectOptions& options);
 Outcome report_command(const std::string& folder);
 
 Outcome plugins_command(const PluginOptions& options);
+Outcome doctor_command(const DoctorOptions& options);
 Outcome profile_command(const ProfileOptions& options);
 Outcome ops_command(const OpsOptions& options);
 Outcome list_command(const ListOptions& options);

@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "core/cli/options.hpp"
+#include "core/cli/shell_help.hpp"
 #include "core/report/escape.hpp"
 
 namespace opconform::cli {
@@ -14,8 +15,9 @@ namespace {
 // The other commands leave what they make in files, and report a failure to write those.
 bool only_prints(const CLI::App* command) {
   const std::string& name = command->get_name();
-  return name == "diff" || name == "list" || name == "ops" || name == "plugins" ||
-         name == "profile";
+  constexpr auto names = std::to_array<std::string_view>(
+      {"completions", "diff", "doctor", "list", "manpage", "ops", "plugins", "profile"});
+  return std::ranges::count(names, name) > 0;
 }
 
 void require_output_written() {
@@ -44,6 +46,17 @@ class CommandLine {
     subcommand->callback([this, command, options] { outcome_ = command(*options); });
   }
 
+  void add_shell_help() {
+    app_.add_subcommand("manpage", "Print the man page")->callback([this] {
+      print(man_page(app_));
+    });
+    CLI::App* completions = app_.add_subcommand("completions", "Print a shell's completion script");
+    completions->add_option("SHELL", shell_, "bash, zsh or fish")
+        ->required()
+        ->check(CLI::IsMember({"bash", "zsh", "fish"}));
+    completions->callback([this] { print(completion_script(app_, shell_)); });
+  }
+
   int run(int argc, char** argv) {
     try {
       app_.parse(argc, argv);
@@ -60,7 +73,13 @@ class CommandLine {
   }
 
  private:
+  void print(const std::string& text) {
+    std::fputs(text.c_str(), stdout);
+    outcome_ = Outcome::clean;
+  }
+
   CLI::App app_;
+  std::string shell_;
   Outcome outcome_ = Outcome::untrusted;
 };
 
@@ -91,6 +110,8 @@ int run_command_line(int argc, char** argv) {
   line.add("profile", "List the bundled profiles, or tell one in plain words", profile_command);
   line.add("list", "Print the name and file of each selected case, as JSON lines", list_command);
   line.add("new-plugin", "Write a plugin that passes Relu, to start from", new_plugin_command);
+  line.add("doctor", "Tell what is installed, and how to get what is missing", doctor_command);
+  line.add_shell_help();
   return line.run(argc, argv);
 }
 

@@ -17,8 +17,8 @@ namespace {
     throw std::runtime_error(
         twin +
         " is missing. It is built only where CMake finds ONNX, Protobuf and minizip: install them "
-        "(on Debian, libminizip-dev, libonnx-dev and libprotobuf-dev), then configure and build "
-        "again");
+        "(on Debian, libminizip-dev, libonnx-dev and libprotobuf-dev), then run "
+        "scripts/build");
   }
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);

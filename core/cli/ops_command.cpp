@@ -105,6 +105,7 @@ std::string manual() {
     for (const Op* op : by_family[family]) {
       std::string anchor = op->name;
       for (char& c : anchor) c = static_cast<char>(std::tolower(c));
+      std::erase(anchor, '.');
       index += fmt::format(" [{}](#{}){}", op->name, anchor, op->backward ? "\\*" : "");
       pages += "\n" + page(*op, true);
     }

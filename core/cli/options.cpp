@@ -334,6 +334,10 @@ void add_options(CLI::App& command, ExpectOptions& options) {
       ->excludes("--prune");
 }
 
+void add_options(CLI::App& command, DoctorOptions& options) {
+  command.add_option("--python", options.python, "The interpreter to try first")->type_name("PATH");
+}
+
 void add_options(CLI::App& command, OpsOptions& options) {
   command.add_option("NAMES", options.names, "Ops to describe in full")->type_name("")->take_all();
   command.add_flag("--markdown", options.markdown, "Write the op manual");

@@ -22,6 +22,7 @@ void add_options(CLI::App& command, DiffOptions& options);
 void add_options(CLI::App& command, FolderOptions& options);
 void add_options(CLI::App& command, ExpectOptions& options);
 void add_options(CLI::App& command, PluginOptions& options);
+void add_options(CLI::App& command, DoctorOptions& options);
 void add_options(CLI::App& command, OpsOptions& options);
 void add_options(CLI::App& command, ProfileOptions& options);
 void add_options(CLI::App& command, ListOptions& options);

@@ -66,7 +66,10 @@ Outcome run_command(const RunOptions& options) {
   settings.trial_kinds = all_trial_kinds;
   // A failure is saved from its values, where those can be held.
   if (options.saves_failures) settings.trial_kinds.large_from = max_elements;
-  return run_and_report(options, settings);
+  const Outcome outcome = run_and_report(options, settings);
+  if (options.cases.selection.tags == std::vector<std::string>{"smoke"})
+    fmt::print("That was the smoke set. To run the whole suite, leave out --tag smoke.\n");
+  return outcome;
 }
 
 }  // namespace opconform::cli

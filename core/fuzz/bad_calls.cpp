@@ -118,6 +118,19 @@ struct Breach {
   std::string message;
 };
 
+// The catalogue refuses these, but the op's own specification gives them a meaning or leaves them
+// open. An honest backend may answer them.
+bool may_be_answered(const Op& op, const std::string& change, std::string_view message) {
+  const auto says = [&](std::string_view words) { return message.find(words) != std::string::npos; };
+  const bool repeats_axis = (says("are distinct") || says("different axes")) &&
+                            (change == "shape" || change == "length") && op.name != "Unsqueeze";
+  const bool has_no_plane = says("has rank 3 or more") &&
+                            (op.name.starts_with("Global") || op.name == "InstanceNormalization");
+  const bool has_scalar_mask = says("attn_mask broadcasts") && change == "rank";
+  return repeats_axis || has_no_plane || has_scalar_mask || says("the dilated kernel fits") ||
+         says("the range has at most") || says("context_stride is 1");
+}
+
 std::optional<Breach> breach_in(const Op& op, const BadSample& bad) {
   try {
     check_call(op, bad.sample.attributes, bad.sample.inputs, bad.sample.listed_outputs);
@@ -125,7 +138,7 @@ std::optional<Breach> breach_in(const Op& op, const BadSample& bad) {
     const std::string message = error.what();
     const std::string start = op.name + " constraint ";
     if (bad.change == "choice") return Breach{error.subject, message};
-    if (message.starts_with(start))
+    if (message.starts_with(start) && !may_be_answered(op, bad.change, message))
       return Breach{message.substr(start.size(), message.find(' ', start.size()) - start.size()),
                     message};
   }
@@ -141,7 +154,8 @@ bool breaks_rule_at(const Case& spec, const std::string& message) try {
   return error.what() == message;
 }
 
-// Floating data is left to be drawn, where its values have no part in the rule.
+// Floating data is left to be drawn, where its values have no part in the rule. Indices that have
+// a part in it are constant, since a kernel on a device cannot report what it finds in its data.
 Case bad_case(const Op& op, const Sample& sample, const std::string& name,
               const std::string& message) {
   Case spec = sample_case(op, sample, "refuse/" + op.name + "/" + name);
@@ -150,10 +164,13 @@ Case bad_case(const Op& op, const Sample& sample, const std::string& name,
   spec.tags = {"refuse"};
   spec.note = message;
   for (size_t i = 0; i < spec.inputs.size(); ++i) {
-    if (!spec.inputs[i] || !sample.inputs[i]->is_floating() || op.input_at(i)->is_geometry)
-      continue;
-    const Values listed = std::exchange(spec.inputs[i]->values, Values{source::Uniform{0.5, 1}});
-    if (!breaks_rule_at(spec, message)) spec.inputs[i]->values = listed;
+    if (!spec.inputs[i] || op.input_at(i)->is_geometry) continue;
+    const bool is_floating = sample.inputs[i]->is_floating();
+    const Values drawn = is_floating ? Values{source::Uniform{0.5, 1}} : Values{source::Integers{0, 0}};
+    const Values listed = std::exchange(spec.inputs[i]->values, drawn);
+    const bool has_part = !breaks_rule_at(spec, message);
+    if (has_part || !is_floating) spec.inputs[i]->values = listed;
+    if (has_part && !is_floating) spec.inputs[i]->constant = true;
   }
   return spec;
 }

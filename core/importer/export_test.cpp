@@ -116,6 +116,7 @@ const Tensor& expected_of(const Final& final, const Tolerance& stated) {
 
 std::vector<std::string> remarks_on(const Trial& trial, const OnnxRule& rule) {
   std::vector<std::string> remarks;
+  if (trial.spec().has_views()) remarks.emplace_back("ONNX has no views, so the tensors are dense");
   if (trial.spec().has_gradients())
     remarks.emplace_back("ONNX has no gradients, so only the forward pass is tested");
   const auto is_packed = [](const TensorPtr& input) {

@@ -45,6 +45,12 @@ void Expected::set_exact(int64_t i, double value) {
   match_ = std::max(match_, Match::exact);
 }
 
+void Expected::set_all_exact(std::vector<double> values) {
+  note_work(terms_per_result * size());
+  values_ = Tensor(values_.type(), std::move(values));
+  match_ = std::max(match_, Match::exact);
+}
+
 void Expected::waive(int64_t i, Waiver reason) {
   set_allowance(i, infinity);
   waivers_.resize(size());

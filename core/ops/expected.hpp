@@ -46,6 +46,7 @@ class Expected {
   void set_all(const std::vector<Bounded>& results);
   /// A floating value that was selected or converted, and so is only rounded.
   void set_exact(int64_t i, double value);
+  void set_all_exact(std::vector<double> values);
   /// Wraps to the dtype.
   void set_integer(int64_t i, int64_t value) { values_.set_integer(i, value); }
   /// A value that was only moved, of any dtype.
@@ -87,6 +88,7 @@ class Expected {
   std::optional<Waiver> waiver(int64_t i) const {
     return waivers_.empty() ? std::nullopt : waivers_[i].reason;
   }
+  bool has_waivers() const { return !waivers_.empty(); }
   /// Whether no stated tolerance judges it either.
   bool is_always_waived(int64_t i) const { return !waivers_.empty() && waivers_[i].always; }
   const std::vector<Leeway>& leeway() const { return leeway_; }

@@ -46,7 +46,7 @@ constexpr std::array<SignRow, sign_count> sign_rows{{
 
 using EventRow = std::pair<std::string_view, std::string_view>;
 
-constexpr std::array<EventRow, 8> events_by_kind{{
+constexpr std::array<EventRow, 12> events_by_kind{{
     {"unwritten", "leaves elements unwritten"},
     {"shape", "gives a wrong shape"},
     {"dtype", "gives a wrong dtype"},
@@ -55,9 +55,14 @@ constexpr std::array<EventRow, 8> events_by_kind{{
     {"out_of_bounds", "writes out of bounds"},
     {"input_changed", "changes an input"},
     {"distribution", "draws from a wrong distribution"},
+    {"not_refused", "answers a call that must be refused"},
+    {"repeatable", "gives other bits on a second run"},
+    {"batch-invariant", "gives other bits in another batch"},
+    {"thread-invariant", "gives other bits with another thread count"},
 }};
 
-constexpr std::array<EventRow, 4> events_by_clue{{
+constexpr std::array<EventRow, 5> events_by_clue{{
+    {"the result is what ignoring the strides", "ignores strides"},
     {"only after the kernel has run on other data", "keeps stale data from an earlier run"},
     {"only after a reshape", "wrong only after a reshape"},
     {"only in place", "wrong only in place"},

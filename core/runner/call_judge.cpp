@@ -55,7 +55,10 @@ Judgement CallJudge::judge_and_explain(const Operands& got,
                                        const std::vector<std::string>& labels) const {
   Judgement judgement = judge(got, labels);
   if (judgement.faults.empty()) return judgement;
+  const bool has_nan = judgement.faults.front().wrong_by_kind.contains("nan");
   for (const CoarserGuess& guess : coarser_guesses(call_)) {
+    // A narrower range can make a NaN. Fewer digits only leave its element unjudged.
+    if (has_nan && guess.arithmetic.compute.max_exponent >= fp32_format.max_exponent) continue;
     if (judge_leniently(guess.arithmetic, got, labels).verdict() != Verdict::pass) continue;
     judgement.faults.front().diagnosis.push_back("would pass at lower compute precision, such as " +
                                                  std::string(guess.name));

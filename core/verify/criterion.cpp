@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 namespace opconform {
 namespace {
@@ -59,6 +60,15 @@ ElementVerdict Criterion::judge(int64_t i, const Tensor& got) const {
   if (!verdict.accepted && (is_in_leeway(i, got[i]) || stands_in(i, got[i])))
     return {.allowed = verdict.allowed};
   return verdict;
+}
+
+bool Criterion::is_met_to_the_bit(const Tensor& got) const {
+  if (!is_derived() || !is_exact() || limits_.flushes_subnormals || !leeway_.empty() ||
+      !released_.empty() || reference_.has_waivers() || got.size() == 0)
+    return false;
+  if (!got.is_floating()) return got.integers() == expected_.integers();
+  return std::memcmp(got.reals().data(), expected_.reals().data(), got.size() * sizeof(double)) ==
+         0;
 }
 
 std::optional<Waiver> Criterion::waiver(int64_t i) const {

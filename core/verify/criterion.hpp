@@ -36,6 +36,9 @@ class Criterion {
 
   /// `got` has the reference's shape, and is floating if the reference is.
   ElementVerdict judge(int64_t i, const Tensor& got) const;
+  /// Whether every element must be exact, and has the very bits expected. Each then passes and
+  /// would have shown any fault, so that none need be looked at.
+  bool is_met_to_the_bit(const Tensor& got) const;
   /// Why the element is not judged, if it is not. Then `judge` accepts anything.
   std::optional<Waiver> waiver(int64_t i) const;
   /// How far from the expected value an accepted one may lie, apart from the rounding of a right

@@ -162,10 +162,19 @@ struct ElementErrors {
   return errors;
 }
 
+Judgement without_error(const TensorPair& pair) {
+  Judgement judgement{.tensors = {{pair.label, {.checked = pair.got->size()}}}};
+  if (pair.got->is_floating()) judgement.max_abs = judgement.max_ulp = 0;
+  return judgement;
+}
+
 Judgement verify_elements(const TensorPair& pair, const Standard& standard) {
   const Tensor& got = *pair.got;
   const Readings criteria = criteria_of(pair, standard);
   const Criterion& criterion = criteria.front();
+  if (criteria.size() == 1 && pair.proven == nullptr && pair.swept == nullptr &&
+      criterion.is_met_to_the_bit(got))
+    return without_error(pair);
   Evidence evidence(got.shape());
   const auto [most_used, largest] =
       judge_each(pair, criteria, [&](int64_t i, double used, double allowed) {

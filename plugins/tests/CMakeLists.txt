@@ -27,3 +27,7 @@ opconform_test(device_audit SOURCES device_audit_test.cpp
   USES opconform_test_harness nlohmann_json::nlohmann_json)
 add_dependencies(opconform_device_audit_test
   opconform_plugin_emulated opconform_plugin_faulty opconform_plugin_opencl)
+
+opconform_test(framework_calls SOURCES framework_calls_test.cpp USES opconform_test_harness)
+add_dependencies(opconform_framework_calls_test opconform_plugin_cpu opconform_plugin_faulty
+  opconform_plugin_misbehaving opconform_plugin_opencl)

@@ -85,6 +85,14 @@ TEST(Backends, AreNotBlamedWhereOnlyTheOrderOfOperationsDecides) {
   }
 }
 
+TEST(Backends, CountARangeOfUint64PastTheLargestInt64) {
+  const Workspace space;
+  space.write("case.json", R"({"op": "Range", "outputs": [{"shape": [4]}], "inputs": [
+    {"data": 9223372036854775806, "dtype": "uint64"}, {"data": 9223372036854775810, "dtype": "uint64"},
+    {"data": 1, "dtype": "uint64"}]})");
+  EXPECT_EQ(space.run({"case.json"}).count(Verdict::pass), 3);
+}
+
 TEST(Backends, DoNotShareTheFindingsOfOtherLibraries) {
   for (const char* file : {"reports/findings/onednn.json", "reports/findings/onnxruntime.json"}) {
     const FinishedRun run = Workspace().run({source_path(file)});

@@ -10,8 +10,8 @@ opconform_plugin(misbehaving SOURCES misbehaving_plugin.cpp USES opconform_sdk
   DIRECTORY "${test_plugins}")
 
 opconform_test(cli
-  SOURCES authoring_test.cpp borrowed_green_test.cpp coverage_test.cpp expectations_test.cpp
-          fail_fast_test.cpp findings_test.cpp graph_extension_test.cpp hangs_test.cpp
+  SOURCES authoring_test.cpp borrowed_green_test.cpp coverage_test.cpp doctor_test.cpp
+          expectations_test.cpp fail_fast_test.cpp findings_test.cpp graph_extension_test.cpp hangs_test.cpp
           host_limits_test.cpp judging_test.cpp known_symptoms_test.cpp launcher_test.cpp
           nightly_test.cpp preflight_test.cpp profiles_test.cpp
           refusals_test.cpp reports_test.cpp shards_test.cpp

@@ -44,6 +44,43 @@ TEST(Record, SpellsOutWhatWasRandomAndFillsInWhatWasExpected) {
   EXPECT_EQ(space.opconform({"record", "in", "--out", "in"}).exit_code, 2);
 }
 
+TEST(Authoring, TakesFormulasLiteralsAndOnePrecision) {
+  const Workspace space;
+  space.write("cases.json", R"json({"cases": [
+    {"name": "formula", "op": "Shape", "vary": {"K": [7]}, "precisions": "fp16",
+     "inputs": [{"shape": ["$K/2", "2*($K + 1)", "$K%4"]}], "outputs": [{"data": [3, 16, 3]}]},
+    {"name": "real", "op": "Neg", "vary": {"K": [7]}, "precision": "fp32",
+     "inputs": [{"data": ["$K/2"]}], "outputs": [{"data": [-3.5]}]},
+    {"name": "literal", "precision": "bf16", "inputs": [{"name": "x", "data": [1, 2]}],
+     "nodes": [{"op": "Mul", "inputs": ["x", 0.5], "outputs": ["half"]},
+               {"op": "Reshape", "inputs": ["half", [2, 1]], "outputs": ["y"]}],
+     "outputs": [{"name": "y", "data": [[0.5], [1]]}]}]})json");
+  const FinishedRun run = space.run({"cases.json", "--plugin", "reference"});
+  EXPECT_EQ(run.exit_code, 0) << run.out << run.err;
+  EXPECT_EQ(run.count(Verdict::pass), 3);
+}
+
+TEST(Authoring, AWrongFormulaIsNamedWithItsCause) {
+  const Workspace space;
+  for (const auto& [formula, cause] : {std::pair{"$K/0", "a divisor is 0"},
+                                       {"($K+1", "a bracket is not closed"},
+                                       {"$K*", "is missing at the end"}}) {
+    space.write("case.json", R"({"op": "Neg", "vary": {"K": [4]}, "inputs": [{"shape": [")" +
+                                 std::string(formula) + R"("]}]})");
+    const Finished check = space.opconform({"check", "case.json"});
+    EXPECT_EQ(check.exit_code, 2);
+    EXPECT_THAT(check.err, testing::AllOf(HasSubstr("case.json:1:57"), HasSubstr(cause)));
+  }
+}
+
+TEST(Record, FillsInAGraphsOutputThatIsNotListed) {
+  const Workspace space;
+  space.write("in/graph.json", R"({"inputs": [{"name": "x", "data": [-3]}],
+    "nodes": [{"op": "Abs", "inputs": ["x"], "outputs": ["y"]}]})");
+  ASSERT_EQ(space.opconform({"record", "in", "--out", "out"}).exit_code, 0);
+  EXPECT_THAT(space.read("out/graph.json"), ContainsRegex(R"("outputs"(.|\s)*"data": \[3)"));
+}
+
 TEST(Record, GivesCasesThatStillPassForEveryFoundingCase) {
   const Workspace space;
   ASSERT_EQ(space.opconform({"record", source_path("cases/founding"), "--out", "out"}).exit_code,

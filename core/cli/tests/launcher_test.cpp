@@ -31,6 +31,27 @@ TEST(Launcher, ThatDoesNotStartIsNoFinding) {
   EXPECT_THAT(run.err, testing::ContainsRegex("no-such-tool.*not found"));
 }
 
+TEST(Launcher, ABannerIsShownWithItsCause) {
+  const Workspace space;
+  space.write("login.sh", "echo 'Welcome to the board'\nexec \"$@\"\n");
+  const FinishedRun run = run_misbehaving(space, "", two_relus, {"--launcher", "sh login.sh"});
+  EXPECT_EQ(run.exit_code, 2);
+  EXPECT_THAT(run.err, HasSubstr(R"(the launcher printed "Welcome to the board")"));
+}
+
+// `script` gives the run a terminal, which the launcher then reads as ssh would for a password.
+TEST(Launcher, APromptEndsTheRunAndDoesNotHangIt) {
+  const Workspace space;
+  space.write("cases.json", two_relus);
+  space.write("login.sh", "read -r password </dev/tty\n");
+  const Finished run = space.execute(
+      {"script", "--quiet", "--return", "--command",
+       build_path("bin/opconform") + " run cases.json --plugin cpu --launcher 'sh login.sh'",
+       "/dev/null"});
+  EXPECT_EQ(run.exit_code, 2);
+  EXPECT_THAT(run.out, HasSubstr("the launcher asks for something on the terminal"));
+}
+
 TEST(Launcher, ACrashKeepsItsSignalAndItsLog) {
   const Result result = run_launched(Workspace(), "crash").results.at(0);
   EXPECT_EQ(result.verdict, Verdict::crash);

@@ -197,7 +197,7 @@ std::vector<UnaryRow> selecting_rows() {
        .summary = "max(x, 0).",
        .conventions = "NaN is passed on, and its gradient is not judged. The gradient at 0 is 0.",
        .allowance = "Exact.",
-       .value = [](const Point& p) -> Answer { return max(p.x.value, 0); },
+       .exact = [](double x) { return std::max(x, 0.0); },
        .gradient = [](const Point& p) { return passed_above(p, 0); },
        .without_nan = [](const Point&) { return std::vector{0.0}; },
        .integer = [](int64_t x, DType dtype) { return integer_less(dtype, x, 0) ? 0 : x; }},

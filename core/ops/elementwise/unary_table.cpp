@@ -1,5 +1,7 @@
 #include "core/ops/elementwise/unary_table.hpp"
 
+#include <algorithm>
+
 #include "core/ops/conventions.hpp"
 
 namespace opconform::elementwise {
@@ -28,12 +30,16 @@ double table_scale(const Call& call) {
   return scale;
 }
 
+std::optional<Function> function_with_budget(const UnaryRow& row, const Call& call) {
+  const std::optional<Function> function = find_function(row.name);
+  return function && call.arithmetic.budgets[*function] != Budget{} ? function : std::nullopt;
+}
+
 // The row's value, with the budget that a profile gives to the op as a whole.
 auto value_formula(const UnaryRow& row, const Call& call) {
-  std::optional<Function> function = find_function(row.name);
-  if (function && call.arithmetic.budgets[*function] == Budget{}) function.reset();
+  const std::optional<Function> function = function_with_budget(row, call);
   return [&row, &call, function, scale = function ? table_scale(call) : 1](const Point& point) {
-    Answer answer = row.value(point);
+    Answer answer = row.exact != nullptr ? Answer(row.exact(point.x.value)) : row.value(point);
     if (!function) return answer;
     answer.value.arithmetic = &call.arithmetic;
     answer.value = within_budget(*function, answer.value, scale);
@@ -41,8 +47,21 @@ auto value_formula(const UnaryRow& row, const Call& call) {
   };
 }
 
+// Several times as fast as carrying a bound of zero through each element.
+bool can_map_exactly(const UnaryRow& row, const Call& call) {
+  const Tensor& x = call.input(0);
+  return row.exact != nullptr && x.is_floating() && x.size() > 0 &&
+         !function_with_budget(row, call) &&
+         std::ranges::none_of(x.reals(), [](double value) { return std::isnan(value); });
+}
+
 void unary_forward(const UnaryRow& row, const Call& call, Expected& y) {
   const Tensor& x = call.input(0);
+  if (can_map_exactly(row, call)) {
+    std::vector<double> values(x.size());
+    std::ranges::transform(x.reals(), values.begin(), row.exact);
+    return y.set_all_exact(std::move(values));
+  }
   Point point = with_attributes(call);
   const auto value = value_formula(row, call);
   for (int64_t i = 0; i < x.size(); ++i) {

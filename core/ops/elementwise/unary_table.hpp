@@ -27,6 +27,8 @@ struct UnaryRow {
   std::string allowance;
   std::vector<Leniency> leniencies;
   Answer (*value)(const Point&) = nullptr;
+  /// In place of `value`, for an op that rounds nothing and leaves nothing open.
+  double (*exact)(double x) = nullptr;
   /// Null for an op without a gradient.
   Answer (*gradient)(const Point&) = nullptr;
   /// What a NaN may give if the formula's maximum or minimum passes it over.

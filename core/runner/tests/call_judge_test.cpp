@@ -31,6 +31,13 @@ TEST(Operands, AKnownRoundingCostsNoAllowance) {
   EXPECT_FALSE(fails(call, {.operands = OperandFormat{tf32_format, Rounding::any}}, {1 + 0x1p-20}));
 }
 
+TEST(Operands, FewerDigitsAreNoExcuseForANan) {
+  const Call call = call_of("Softmax", {floats({2, 2}, {-1e4, -1e4, 0, 0})});
+  const Judgement judgement = judged(call, {}, {NAN, NAN, 0.5, 0.5});
+  EXPECT_EQ(judgement.verdict(), Verdict::fail);
+  EXPECT_THAT(judgement.message(), testing::Not(testing::HasSubstr("lower compute precision")));
+}
+
 TEST(Limits, AComparisonOfFlushedValuesMayPassEitherOn) {
   const Call call = call_of("Max", {floats({2}, {1e-40, 1}), floats({2}, {3e-40, 2})});
   const ProfileRule flushing{.flushes_subnormals = true};

@@ -41,9 +41,12 @@ int64_t range_length(const CallView& call) {
   const int64_t start = host_integers(call.input(0))[0];
   const int64_t limit = host_integers(call.input(1))[0];
   const int64_t delta = host_integers(call.input(2))[0];
-  if (delta > 0 ? limit <= start : limit >= start) return 0;
+  const bool is_unsigned = call.input(0).dtype() == OC_UINT64;
+  const bool rises = is_unsigned || delta > 0;
+  const bool is_below = is_unsigned ? static_cast<uint64_t>(start) < static_cast<uint64_t>(limit) : start < limit;
+  if (start == limit || is_below != rises) return 0;
   // The distance may not fit in an int64.
-  const uint64_t direction = delta > 0 ? 1 : -1;
+  const uint64_t direction = rises ? 1 : -1;
   const uint64_t distance = (static_cast<uint64_t>(limit) - start) * direction;
   return static_cast<int64_t>((distance - 1) / (delta * direction) + 1);
 }
