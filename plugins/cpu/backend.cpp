@@ -1,4 +1,5 @@
 // The cpu plugin: lowers each call to a plan, and runs its steps with Highway and TBB.
+#include <cstring>
 #include <fstream>
 #include <stdexcept>
 #include <string>
@@ -11,6 +12,7 @@
 #include "plugins/cpu/aligned_buffer.hpp"
 #include "plugins/cpu/double_steps.hpp"
 #include "plugins/cpu/task.hpp"
+#include "plugins/lowering/checks/indices.hpp"
 #include "plugins/lowering/dataflow.hpp"
 #include "plugins/lowering/lowering.hpp"
 
@@ -30,6 +32,9 @@ class CpuKernel : public sdk::Kernel {
   }
 
   void run(const sdk::CallView& call) override {
+    lowering::check_indices(call, [](const oc_tensor& operand, void* to) {
+      std::memcpy(to, operand.data, operand.byte_size);
+    });
     for (size_t i = 0; i < plan_.buffers.size(); ++i) {
       const lowering::Buffer& buffer = plan_.buffers[i];
       if (buffer.storage == Storage::input || buffer.storage == Storage::output) {

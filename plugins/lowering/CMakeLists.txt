@@ -3,9 +3,9 @@ opconform_library(lowering COLD
     builder.cpp context.cpp dataflow.cpp dims.cpp expr.cpp host_values.cpp loop_compiler.cpp
     lowering.cpp plan.cpp small_types.cpp tensor.cpp
     checks/attention.cpp checks/checker.cpp checks/checks.cpp checks/dtypes.cpp
-    checks/elementwise.cpp checks/generators.cpp checks/indexing.cpp checks/movement.cpp
-    checks/packed.cpp checks/products.cpp checks/quantised.cpp checks/recurrent.cpp
-    checks/reductions.cpp checks/sampling.cpp checks/windows.cpp
+    checks/elementwise.cpp checks/generators.cpp checks/indexing.cpp checks/indices.cpp
+    checks/movement.cpp checks/packed.cpp checks/products.cpp checks/quantised.cpp
+    checks/recurrent.cpp checks/reductions.cpp checks/sampling.cpp checks/windows.cpp
     ops/affine_grid.cpp ops/bits.cpp ops/deform_conv.cpp ops/determinant.cpp ops/einsum.cpp
     ops/fourier.cpp ops/placing.cpp ops/plain_norms.cpp ops/roi_pool.cpp ops/running.cpp
     ops/shrink.cpp ops/spectral_weights.cpp

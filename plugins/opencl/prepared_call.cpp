@@ -3,6 +3,8 @@
 #include <array>
 #include <utility>
 
+#include "plugins/lowering/checks/indices.hpp"
+
 namespace opconform::opencl {
 
 using lowering::Storage;
@@ -61,6 +63,12 @@ EventHandle PreparedCall::enqueue(const Launch& launch) const {
 }
 
 void PreparedCall::run(const sdk::CallView& call) {
+  lowering::check_indices(call, [this](const oc_tensor& operand, void* to) {
+    device_->check(
+        clEnqueueReadBuffer(device_->queue(), static_cast<cl_mem>(operand.buffer), CL_TRUE,
+                            operand.offset, operand.byte_size, to, 0, nullptr, nullptr),
+        "reading indices");
+  });
   events_.clear();
   for (const Launch& launch : schedule_.launches) {
     set_arguments(launch, call);
