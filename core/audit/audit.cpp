@@ -19,6 +19,16 @@ namespace {
 // For each op with a fault that the cases do not catch, to learn whether any call can show it.
 constexpr int probes_per_op = 300;
 
+bool is_large(const PlannedCase& planned) try {
+  int64_t count = 0;
+  const Case spec = planned.read();
+  for (const auto& input : spec.inputs)
+    count += input && input->shape ? element_count(*input->shape) : 0;
+  return count > 4096;
+} catch (const CaseError&) {
+  return false;  // It is reported when its trials are made.
+}
+
 class Auditor {
  public:
   Auditor(std::vector<faults::InjectedFault> faults, const RunSettings& settings)
@@ -187,11 +197,15 @@ Audit run_audit(const Plan& plan, std::vector<faults::InjectedFault> faults,
                 const RunSettings& settings, const std::function<void()>& on_case) {
   Auditor auditor(std::move(faults), settings);
   std::mutex progress;
-  for_each_case(plan, settings.jobs, [&](int job, const PlannedCase& planned) {
-    auditor.audit_case(job, planned);
-    const std::scoped_lock lock(progress);
-    on_case();
-  });
+  // Small cases go first: they confirm most faults sooner, and are the better ones to name.
+  for (const bool takes_large : {false, true}) {
+    for_each_case(plan, settings.jobs, [&](int job, const PlannedCase& planned) {
+      if (is_large(planned) != takes_large) return;
+      auditor.audit_case(job, planned);
+      const std::scoped_lock lock(progress);
+      on_case();
+    });
+  }
   return std::move(auditor).finish();
 }
 

@@ -116,12 +116,11 @@ Number fold_numbers(lowering::Fold fold, lowering::Lane lane, const Number& a, c
 
 Number ScalarMemory::read(lowering::BufferId buffer, int64_t index) const {
   const lowering::Buffer& stored = plan_.buffers[buffer];
-  if (!holds(buffer, index)) return {};
   if (stored.dtype == OC_FLOAT64) return {*memory_.at<double>(buffer, index)};
   float real = 0;
   int64_t integer = 0;
   void* value = sdk::is_floating(stored.dtype) ? static_cast<void*>(&real) : &integer;
-  Elements(stored, kernels_).gather(memory_.at<std::byte>(buffer), &index, value, 1);
+  Elements(stored, kernels_).load(memory_.at<std::byte>(buffer), index, Axis(1, 1), value, 1);
   return {real, integer};
 }
 
@@ -158,7 +157,9 @@ void evaluate_at(const lowering::Loop& loop, const lowering::Dims& point,
     } else if (instruction.opcode == Opcode::position) {
       values[i] = {0, element_at(loop.views[instruction.source], point)};
     } else if (instruction.opcode == Opcode::gather) {
-      values[i] = memory.read(instruction.source, operand(0).integer);
+      const int64_t index = operand(0).integer;
+      values[i] = memory.holds(instruction.source, index) ? memory.read(instruction.source, index)
+                                                          : Number{};
     } else {
       values[i] =
           computed(instruction.opcode, instruction.lane, operand(0), operand(1), operand(2));

@@ -24,7 +24,7 @@ class ScalarMemory {
   bool holds(lowering::BufferId buffer, int64_t index) const {
     return index >= 0 && index < plan_.buffers[buffer].count;
   }
-  /// Zero if there is no such element.
+  /// In a view, `index` may lie outside what the buffer `holds`.
   Number read(lowering::BufferId buffer, int64_t index) const;
   void write(lowering::BufferId buffer, int64_t index, const Number& value) const;
 

@@ -26,6 +26,14 @@ TEST(Views, OfEveryFormPassOnTheBundledBackends) {
   EXPECT_GT(run.count(Verdict::pass), 15'000);
 }
 
+TEST(Views, PassOnCpuInFloat64) {
+  const Workspace space;
+  const Words draw{build_path("tests/draw_cases"), "drawn", "2", "3", "float64"};
+  ASSERT_EQ(space.execute(draw).exit_code, 0);
+  const FinishedRun run = space.run({"drawn", "--plugin", "cpu", "--view", "all"});
+  EXPECT_EQ(run.exit_code, 0) << run.out << run.err;
+}
+
 TEST(Views, AreNeverGivenToAPluginWithoutTheExtension) {
   const Workspace space;
   const FinishedRun run = space.run(
@@ -71,6 +79,13 @@ TEST(BadCalls, AreAllRefusedByTheBundledBackends) {
   EXPECT_EQ(run.exit_code, 0) << run.out << run.err;
   EXPECT_GT(100 * run.count(Verdict::pass), 99 * std::ssize(run.results));
   EXPECT_GT(run.record.case_count, 900);
+}
+
+TEST(BadCalls, WithAVariableIndexAreRefusedAsTheyRun) {
+  const Workspace space;
+  space.write("case.json",
+              R"({"op": "Gather", "refuse": true, "inputs": [{"shape": [3]}, {"data": [1, 3]}]})");
+  expect_all_pass(space.run({"case.json", "--plugin", "cpu", "--plugin", "opencl"}));
 }
 
 TEST(BadCalls, AreThoseThatTheConstraintsGive) {
