@@ -19,10 +19,10 @@ using Chain = std::vector<Function>;
 void differentiate(Pipeline& p, const Function& f, const memory& x, const memory& dy,
                    const memory& dx) {
   const Desc desc = x.get_desc();
-  const dnnl::eltwise_forward::primitive_desc hint(
-      {prop_kind::forward_training, f.kind, desc, f.alpha, f.beta}, p.engine());
-  p.add(dnnl::eltwise_backward::primitive_desc({f.kind, desc, desc, f.alpha, f.beta}, p.engine(),
-                                               hint),
+  const auto forward = describe<dnnl::eltwise_forward>(
+      p.engine(), prop_kind::forward_training, f.kind, desc, Repeated{desc}, f.alpha, f.beta);
+  p.add(describe_with<dnnl::eltwise_backward>(p.engine(), forward, f.kind, desc, Repeated{desc},
+                                              desc, f.alpha, f.beta),
         {{DNNL_ARG_SRC, x}, {DNNL_ARG_DIFF_DST, dy}, {DNNL_ARG_DIFF_SRC, dx}});
 }
 
@@ -66,10 +66,10 @@ float clip_bound(const CallView& call, size_t position, float absent) {
 void prelu(Pipeline& p, const CallView& call) {
   const TensorView x = call.input(0);
   const Desc data = plain(x);
-  const Desc slopes = plain(dims_of(call.input(1), data.data.ndims), type_of(x));
+  const Desc slopes = plain(dims_of(call.input(1), std::ssize(dims_of(data))), type_of(x));
   if (x.rank() > 5) throw sdk::Unsupported("oneDNN's PReLU takes 1 to 5 axes");
-  const dnnl::prelu_forward::primitive_desc forward({prop_kind::forward_training, data, slopes},
-                                                    p.engine());
+  const auto forward = describe<dnnl::prelu_forward>(p.engine(), prop_kind::forward_training, data,
+                                                     slopes, Repeated{data});
   Arguments arguments{{DNNL_ARG_SRC, p.read(x, data)},
                       {DNNL_ARG_WEIGHTS, p.read(call.input(1), slopes)}};
   if (!call.is_backward()) {
@@ -79,7 +79,8 @@ void prelu(Pipeline& p, const CallView& call) {
   arguments[DNNL_ARG_DIFF_DST] = p.read(call.output_gradient(0), data);
   arguments[DNNL_ARG_DIFF_SRC] = p.write(call.input_gradient(0), data);
   arguments[DNNL_ARG_DIFF_WEIGHTS] = p.write(call.input_gradient(1), slopes);
-  p.add(dnnl::prelu_backward::primitive_desc({data, slopes, data, slopes}, p.engine(), forward),
+  p.add(describe_with<dnnl::prelu_backward>(p.engine(), forward, data, slopes, data, slopes,
+                                            Repeated{data}),
         arguments);
 }
 
@@ -89,14 +90,14 @@ void softmax(Pipeline& p, const CallView& call, algorithm kind) {
   Dims dims{extent(x, 0, axis), x.dim(axis), extent(x, axis + 1, x.rank())};
   if (dims.back() == 1) dims.pop_back();
   const Desc desc = plain(dims, type_of(x));
-  const dnnl::softmax_v2_forward::primitive_desc forward(
-      {prop_kind::forward_training, kind, desc, desc, 1}, p.engine());
+  const auto forward =
+      describe<SoftmaxForward>(p.engine(), prop_kind::forward_training, kind, desc, desc, 1);
   if (!call.is_backward()) {
     p.add(forward,
           {{DNNL_ARG_SRC, p.read(x, desc)}, {DNNL_ARG_DST, p.write(call.output(0), desc)}});
     return p.allow_in_place();
   }
-  p.add(dnnl::softmax_v2_backward::primitive_desc({kind, desc, desc, desc, 1}, p.engine(), forward),
+  p.add(describe_with<SoftmaxBackward>(p.engine(), forward, kind, desc, desc, desc, 1),
         {{DNNL_ARG_DST, p.read(call.output(0), desc)},
          {DNNL_ARG_DIFF_DST, p.read(call.output_gradient(0), desc)},
          {DNNL_ARG_DIFF_SRC, p.write(call.input_gradient(0), desc)}});
@@ -130,13 +131,19 @@ void add_chains(Ops& ops) {
 
 void add_activations(Ops& ops) {
   using enum dnnl::algorithm;
-  const std::map<std::string, algorithm> without_attributes{
-      {"Abs", eltwise_abs},          {"Exp", eltwise_exp},   {"HardSwish", eltwise_hardswish},
-      {"Log", eltwise_log},          {"Mish", eltwise_mish}, {"Relu", eltwise_relu},
-      {"Sigmoid", eltwise_logistic}, {"Sqrt", eltwise_sqrt}, {"Softplus", eltwise_soft_relu},
-      {"Tanh", eltwise_tanh}};
-  for (const auto& [name, kind] : without_attributes) {
-    const Chain chain{{kind}};
+  const std::map<std::string, Function> without_attributes{
+      {"Abs", {eltwise_abs}},
+      {"Exp", {eltwise_exp}},
+      {"HardSwish", {eltwise_hardswish, 1.F / 6, 0.5F}},
+      {"Log", {eltwise_log}},
+      {"Mish", {eltwise_mish}},
+      {"Relu", {eltwise_relu}},
+      {"Sigmoid", {eltwise_logistic}},
+      {"Sqrt", {eltwise_sqrt}},
+      {"Softplus", {eltwise_soft_relu, 1}},
+      {"Tanh", {eltwise_tanh}}};
+  for (const auto& [name, function] : without_attributes) {
+    const Chain chain{function};
     ops[name] = [chain](Pipeline& p, const CallView& call) { apply_chain(p, call, chain); };
   }
   add_chains(ops);

@@ -63,9 +63,9 @@ class Convolution {
   }
 
   typename Family::Forward::primitive_desc describe_forward(prop_kind purpose) const {
-    return {{purpose, Family::kind, x_, any_format(filters_), bias_, y_, window_.strides,
-             window_.gaps, window_.pads_before, window_.pads_after},
-            p_.engine()};
+    return describe<typename Family::Forward>(
+        p_.engine(), purpose, Family::kind, x_, any_format(filters_), bias_, y_, window_.strides,
+        window_.gaps, window_.pads_before, window_.pads_after);
   }
 
   void forward() {
@@ -79,10 +79,10 @@ class Convolution {
   }
 
   void backward_data() {
-    const typename Family::BackwardData::primitive_desc primitive(
-        {Family::kind, x_, any_format(filters_), y_, window_.strides, window_.gaps,
-         window_.pads_before, window_.pads_after},
-        p_.engine(), describe_forward(prop_kind::forward_training));
+    const auto primitive = describe_with<typename Family::BackwardData>(
+        p_.engine(), describe_forward(prop_kind::forward_training), Family::kind, x_,
+        any_format(filters_), y_, window_.strides, window_.gaps, window_.pads_before,
+        window_.pads_after);
     p_.add(primitive,
            {{DNNL_ARG_DIFF_DST, p_.read(call_.output_gradient(0), primitive.diff_dst_desc())},
             {DNNL_ARG_WEIGHTS, p_.read(call_.input(1), filters_, primitive.weights_desc())},
@@ -90,10 +90,10 @@ class Convolution {
   }
 
   void backward_weights() {
-    const typename Family::BackwardWeights::primitive_desc primitive(
-        {Family::kind, x_, any_format(filters_), bias_, y_, window_.strides, window_.gaps,
-         window_.pads_before, window_.pads_after},
-        p_.engine(), describe_forward(prop_kind::forward_training));
+    const auto primitive = describe_with<typename Family::BackwardWeights>(
+        p_.engine(), describe_forward(prop_kind::forward_training), Family::kind, x_,
+        any_format(filters_), bias_, y_, window_.strides, window_.gaps, window_.pads_before,
+        window_.pads_after);
     Arguments arguments{
         {DNNL_ARG_SRC, p_.read(call_.input(0), primitive.src_desc())},
         {DNNL_ARG_DIFF_DST, p_.read(call_.output_gradient(0), primitive.diff_dst_desc())},

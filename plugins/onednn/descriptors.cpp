@@ -9,11 +9,12 @@ namespace opconform::onednn {
 namespace {
 
 /// The strides of a dense tensor whose axes lie in this order, the outermost first.
-Dims strides_in_order(const Dims& dims, const std::vector<int>& order, int64_t innermost = 1) {
+Dims strides_in_order(const Dims& dims, const std::vector<int>& order) {
   Dims strides(dims.size());
+  int64_t stride = 1;
   for (const int axis : std::views::reverse(order)) {
-    strides[axis] = innermost;
-    innermost *= dims[axis];
+    strides[axis] = stride;
+    stride *= dims[axis];
   }
   return strides;
 }
@@ -24,19 +25,17 @@ std::vector<int> all_axes(size_t rank) {
   return axes;
 }
 
-// oneDNN has format tags for only some of these, so the blocking is spelt out.
-Desc in_blocks_of_four(const TensorView& tensor, const std::vector<int>& order) {
-  constexpr int64_t lanes = 4;
-  Dims blocks = tensor.shape();
-  blocks[1] = (blocks[1] + lanes - 1) / lanes;
-  Desc desc = plain(tensor);
-  dnnl_blocking_desc_t& blocking = desc.data.format_desc.blocking;
-  std::ranges::copy(strides_in_order(blocks, order, lanes), blocking.strides);
-  blocking.inner_nblks = 1;
-  blocking.inner_idxs[0] = 1;
-  blocking.inner_blks[0] = lanes;
-  desc.data.padded_dims[1] = blocks[1] * lanes;
-  return desc;
+// oneDNN has format tags for only some ranks, so the spatial axes are joined and then split again.
+Desc in_blocks_of_four(const TensorView& tensor) {
+  using Tag = memory::format_tag;
+  const int64_t batch = tensor.dim(0);
+  const int64_t channels = tensor.dim(1);
+  const int64_t plane = extent(tensor, 2, tensor.rank());
+  const Desc joined =
+      tensor.layout() == OC_NC4HW4
+          ? Desc({batch, channels, plane}, type_of(tensor), Tag::aBc4b)
+          : swapped(Desc({channels, batch, plane}, type_of(tensor), Tag::Abc4a), 0, 1);
+  return joined.reshape(tensor.shape());
 }
 
 }  // namespace
@@ -73,23 +72,22 @@ Desc plain(const TensorView& tensor) { return plain(dims_of(tensor), type_of(ten
 
 Desc stored(const TensorView& tensor) {
   if (tensor.layout() == OC_NCHW) return plain(tensor);
-  std::vector<int> order = all_axes(tensor.rank());
   if (tensor.layout() == OC_NHWC) {
+    std::vector<int> order = all_axes(tensor.rank());
     std::rotate(order.begin() + 1, order.begin() + 2, order.end());
     return {tensor.shape(), type_of(tensor), strides_in_order(tensor.shape(), order)};
   }
-  if (tensor.layout() == OC_NC4HW4) return in_blocks_of_four(tensor, order);
-  if (tensor.layout() != OC_C4NHW4) sdk::decline_code("layout", tensor.layout());
-  std::swap(order[0], order[1]);
-  return in_blocks_of_four(tensor, order);
+  if (tensor.layout() != OC_NC4HW4 && tensor.layout() != OC_C4NHW4)
+    sdk::decline_code("layout", tensor.layout());
+  return in_blocks_of_four(tensor);
 }
 
 Desc any_format(const Desc& desc) {
-  return {desc.dims(), desc.data_type(), memory::format_tag::any};
+  return {dims_of(desc), type_of(desc), memory::format_tag::any};
 }
 
 Desc swapped(const Desc& desc, int a, int b) {
-  const int rank = desc.data.ndims;
+  const int rank = static_cast<int>(dims_of(desc).size());
   std::vector<int> axes = all_axes(rank);
   std::swap(axes[(a + rank) % rank], axes[(b + rank) % rank]);
   return desc.permute_axes(axes);

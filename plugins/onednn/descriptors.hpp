@@ -1,18 +1,15 @@
 // Describing the ABI's tensors to oneDNN.
 #pragma once
 
-#include <oneapi/dnnl/dnnl.hpp>
 #include <opconform/sdk/call.hpp>
+
+#include "plugins/onednn/versions.hpp"
 
 namespace opconform::onednn {
 
-using dnnl::algorithm;
-using dnnl::memory;
-using dnnl::prop_kind;
 using sdk::CallView;
 using sdk::Dims;
 using sdk::TensorView;
-using Desc = memory::desc;
 
 inline constexpr memory::data_type f32 = memory::data_type::f32;
 

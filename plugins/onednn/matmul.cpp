@@ -15,25 +15,26 @@ struct Matrices {
 };
 
 Dims product_dims(const Matrices& a, const Matrices& b) {
-  Dims dims = a.view.dims();
-  const Dims right = b.view.dims();
+  Dims dims = dims_of(a.view);
+  const Dims right = dims_of(b.view);
   for (size_t i = 0; i + 2 < dims.size(); ++i) dims[i] = std::max(dims[i], right[i]);
   dims.back() = right.back();
   return dims;
 }
 
-/// to = alpha · (a · b + bias)
+/// to = alpha · a · b + bias. With a bias, alpha must be 1, as only oneDNN 2 would scale that too.
 void multiply(Pipeline& p, const Matrices& a, const Matrices& b, float alpha, const memory& to,
               const memory& bias = {}) {
-  dnnl::primitive_attr attributes;
-  if (alpha != 1) attributes.set_output_scales(0, {alpha});
+  const Scales scales = alpha == 1 ? Scales() : scale_product(p.engine(), alpha);
   const Desc weights = b.tensor.has_values() ? any_format(b.view) : b.view;
-  const dnnl::matmul::primitive_desc primitive(
-      {a.view, weights, bias ? bias.get_desc() : Desc(), to.get_desc()}, attributes, p.engine());
+  const auto primitive =
+      describe_with<dnnl::matmul>(p.engine(), scales.attributes, a.view, weights,
+                                  bias ? bias.get_desc() : Desc(), to.get_desc());
   Arguments arguments{{DNNL_ARG_SRC, p.read(a.tensor, a.view, a.view)},
                       {DNNL_ARG_WEIGHTS, p.read(b.tensor, b.view, primitive.weights_desc())},
                       {DNNL_ARG_DST, to}};
   if (bias) arguments[DNNL_ARG_BIAS] = bias;
+  arguments.insert(scales.arguments.begin(), scales.arguments.end());
   p.add(primitive, arguments);
 }
 
@@ -42,9 +43,9 @@ void write_product(Pipeline& p, const Matrices& a, const Matrices& b, float alph
                    const Matrices& result) {
   if (!result.tensor) return;
   const Dims whole = product_dims(a, b);
-  const Dims dims = result.view.dims();
+  const Dims dims = dims_of(result.view);
   if (whole == dims) {
-    const Desc dense = plain(dims, result.view.data_type());
+    const Desc dense = plain(dims, type_of(result.view));
     return multiply(p, a, b, alpha, p.write(result.tensor, result.view, dense));
   }
   const memory products = p.temporary(plain(whole));

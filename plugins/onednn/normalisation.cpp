@@ -1,5 +1,5 @@
-// The normalisations. oneDNN 2 has primitives for batch and layer normalisation. The others are
-// the latter without its scale and shift, and then broadcast arithmetic in fp32.
+// The normalisations. Batch and layer normalisation have primitives in every version of oneDNN. The
+// others are the latter without its scale and shift, and then broadcast arithmetic in fp32.
 #include "plugins/onednn/ops.hpp"
 
 namespace opconform::onednn {
@@ -34,7 +34,7 @@ void update_running(Pipeline& p, const CallView& call, size_t output, const memo
   if (!call.output(output)) return;
   const Desc desc = of_batch.get_desc();
   const float momentum = call.real("momentum");
-  p.add(dnnl::sum::primitive_desc(desc, {momentum, 1 - momentum}, {desc, desc}, p.engine()),
+  p.add(describe_sum(p.engine(), desc, {momentum, 1 - momentum}),
         {{DNNL_ARG_MULTIPLE_SRC, p.read(call.input(output + 2), desc)},
          {DNNL_ARG_MULTIPLE_SRC + 1, of_batch},
          {DNNL_ARG_DST, p.write(call.output(output), desc)}});
@@ -50,8 +50,8 @@ void batch_norm(Pipeline& p, const CallView& call) {
                         : plain({x.dim(0), extent(x, 1, 2), 1, extent(x, 2, x.rank())}, type_of(x));
   const Flags flags =
       Flags::use_scale | Flags::use_shift | (trains ? Flags::none : Flags::use_global_stats);
-  const dnnl::batch_normalization_forward::primitive_desc forward(
-      {purpose_of(trains || call.is_backward()), data, epsilon, flags}, p.engine());
+  const auto forward = describe<dnnl::batch_normalization_forward>(
+      p.engine(), purpose_of(trains || call.is_backward()), data, Repeated{data}, epsilon, flags);
   const auto statistic = [&](size_t i) {
     return trains ? p.temporary(channels) : p.read(call.input(i), channels);
   };
@@ -63,9 +63,10 @@ void batch_norm(Pipeline& p, const CallView& call) {
                             {DNNL_ARG_DST, result_of(p, call, data)}};
   if (trains || !call.is_backward()) p.add(forward, arguments);
   if (call.is_backward()) {
-    return p.add(dnnl::batch_normalization_backward::primitive_desc(
-                     {prop_kind::backward, data, data, epsilon, flags}, p.engine(), forward),
-                 with_gradients(p, call, arguments));
+    return p.add(
+        describe_with<dnnl::batch_normalization_backward>(
+            p.engine(), forward, prop_kind::backward, data, Repeated{data}, data, epsilon, flags),
+        with_gradients(p, call, arguments));
   }
   update_running(p, call, 1, arguments.at(DNNL_ARG_MEAN));
   update_running(p, call, 2, arguments.at(DNNL_ARG_VARIANCE));
@@ -79,21 +80,23 @@ class RowNorm {
   RowNorm(Pipeline& pipeline, const CallView& call, int64_t length, memory::data_type type,
           Flags flags)
       : data(plain({call.input(0).element_count() / length, length}, type)),
-        mean(pipeline.temporary(plain({data.dims()[0]}))),
+        mean(pipeline.temporary(plain({dims_of(data)[0]}))),
         variance(pipeline.temporary(mean.get_desc())),
         p_(pipeline),
         epsilon_(call.real("epsilon")),
         flags_(flags),
-        forward_({prop_kind::forward_training, data, mean.get_desc(), epsilon_, flags},
-                 pipeline.engine()) {}
+        forward_(describe<dnnl::layer_normalization_forward>(
+            pipeline.engine(), prop_kind::forward_training, data, Repeated{data}, mean.get_desc(),
+            epsilon_, flags)) {}
 
   void forward(const Arguments& arguments) const { p_.add(forward_, with_statistics(arguments)); }
 
   /// After `forward`, which leaves the statistics.
   void backward(const Arguments& arguments) const {
     const prop_kind kind = flags_ == Flags::none ? prop_kind::backward_data : prop_kind::backward;
-    p_.add(dnnl::layer_normalization_backward::primitive_desc(
-               {kind, data, data, mean.get_desc(), epsilon_, flags_}, p_.engine(), forward_),
+    p_.add(describe_with<dnnl::layer_normalization_backward>(p_.engine(), forward_, kind, data,
+                                                             Repeated{data}, data, mean.get_desc(),
+                                                             epsilon_, flags_),
            with_statistics(arguments));
   }
 
@@ -217,7 +220,7 @@ void layer_norm(Pipeline& p, const CallView& call) {
 void rms_norm(Pipeline& p, const CallView& call) {
   const int64_t length = extent(call.input(0), axis_of(call), call.input(0).rank());
   const RowNorm rows(p, call, length, f32, Flags::use_global_stats);
-  const Desc column = plain({rows.data.dims()[0], 1});
+  const Desc column = plain({dims_of(rows.data)[0], 1});
   const Affine affine = trailing_affine(p, call);
   const memory x = p.read(call.input(0), rows.data);
   const memory z = p.temporary(rows.data);

@@ -57,11 +57,11 @@ memory Pipeline::write(const TensorView& tensor, const Desc& view, const Desc& w
 }
 
 memory Pipeline::read(const TensorView& tensor, const Desc& wanted) {
-  return read(tensor, plain(wanted.dims(), type_of(tensor)), wanted);
+  return read(tensor, plain(dims_of(wanted), type_of(tensor)), wanted);
 }
 
 memory Pipeline::write(const TensorView& tensor, const Desc& wanted) {
-  return write(tensor, tensor ? plain(wanted.dims(), type_of(tensor)) : wanted, wanted);
+  return write(tensor, tensor ? plain(dims_of(wanted), type_of(tensor)) : wanted, wanted);
 }
 
 memory Pipeline::temporary(const Desc& desc) const {
@@ -72,30 +72,29 @@ memory Pipeline::temporary(const Desc& desc) const {
 
 memory Pipeline::eltwise(algorithm kind, float alpha, float beta, const memory& from,
                          const memory& to) {
-  const dnnl::eltwise_forward::desc desc(prop_kind::forward_inference, kind, from.get_desc(), alpha,
-                                         beta);
-  add(dnnl::eltwise_forward::primitive_desc(desc, engine()),
+  add(describe<dnnl::eltwise_forward>(engine(), prop_kind::forward_inference, kind, from.get_desc(),
+                                      Repeated{from.get_desc()}, alpha, beta),
       {{DNNL_ARG_SRC, from}, {DNNL_ARG_DST, to}});
   return to;
 }
 
 memory Pipeline::binary(algorithm kind, const memory& a, const memory& b, const memory& to,
                         float b_scale) {
-  dnnl::primitive_attr attributes;
-  if (b_scale != 1) attributes.set_scales(DNNL_ARG_SRC_1, 0, {b_scale});
-  const dnnl::binary::desc desc(kind, a.get_desc(), b.get_desc(), to.get_desc());
-  add(dnnl::binary::primitive_desc(desc, attributes, engine()),
-      {{DNNL_ARG_SRC_0, a}, {DNNL_ARG_SRC_1, b}, {DNNL_ARG_DST, to}});
+  Scales scales = b_scale == 1 ? Scales() : scale_operand(engine(), DNNL_ARG_SRC_1, b_scale);
+  scales.arguments.insert({{DNNL_ARG_SRC_0, a}, {DNNL_ARG_SRC_1, b}, {DNNL_ARG_DST, to}});
+  add(describe_with<dnnl::binary>(engine(), scales.attributes, kind, a.get_desc(), b.get_desc(),
+                                  to.get_desc()),
+      scales.arguments);
   return to;
 }
 
 memory Pipeline::reduce(algorithm kind, const memory& from, const memory& to) {
-  if (from.get_desc().dims() == to.get_desc().dims()) {  // oneDNN refuses to reduce no axis.
+  if (dims_of(from.get_desc()) == dims_of(to.get_desc())) {  // oneDNN refuses to reduce no axis.
     body_.push_back(reorder(from, to));
     return to;
   }
-  const dnnl::reduction::desc desc(kind, from.get_desc(), to.get_desc(), 0, 0);
-  add(dnnl::reduction::primitive_desc(desc, engine()), {{DNNL_ARG_SRC, from}, {DNNL_ARG_DST, to}});
+  add(describe<dnnl::reduction>(engine(), kind, from.get_desc(), to.get_desc(), 0.F, 0.F),
+      {{DNNL_ARG_SRC, from}, {DNNL_ARG_DST, to}});
   return to;
 }
 

@@ -1,7 +1,6 @@
 // A prepared call: oneDNN primitives in a row, with the reorders that bring operands in and out.
 #pragma once
 
-#include <unordered_map>
 #include <vector>
 
 #include <opconform/sdk/backend.hpp>
@@ -9,8 +8,6 @@
 #include "plugins/onednn/descriptors.hpp"
 
 namespace opconform::onednn {
-
-using Arguments = std::unordered_map<int, memory>;
 
 struct Device {
   dnnl::engine engine{dnnl::engine::kind::cpu, 0};

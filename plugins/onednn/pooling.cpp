@@ -9,10 +9,9 @@ void pool(Pipeline& p, const CallView& call, algorithm kind, const Window& windo
           const Desc& y) {
   const prop_kind purpose =
       call.is_backward() ? prop_kind::forward_training : prop_kind::forward_inference;
-  const dnnl::pooling_v2_forward::primitive_desc forward(
-      {purpose, kind, x, y, window.strides, window.kernel, window.gaps, window.pads_before,
-       window.pads_after},
-      p.engine());
+  const auto forward =
+      describe<PoolingForward>(p.engine(), purpose, kind, x, y, window.strides, window.kernel,
+                               window.gaps, window.pads_before, window.pads_after);
   if (!call.is_backward()) {
     return p.add(forward, {{DNNL_ARG_SRC, p.read(call.input(0), x)},
                            {DNNL_ARG_DST, p.write(call.output(0), y)}});
@@ -26,11 +25,10 @@ void pool(Pipeline& p, const CallView& call, algorithm kind, const Window& windo
                     {DNNL_ARG_WORKSPACE, positions}});
     arguments[DNNL_ARG_WORKSPACE] = positions;
   }
-  p.add(dnnl::pooling_v2_backward::primitive_desc(
-            {kind, x, y, window.strides, window.kernel, window.gaps, window.pads_before,
-             window.pads_after},
-            p.engine(), forward),
-        arguments);
+  p.add(
+      describe_with<PoolingBackward>(p.engine(), forward, kind, x, y, window.strides, window.kernel,
+                                     window.gaps, window.pads_before, window.pads_after),
+      arguments);
 }
 
 void sliding_pool(Pipeline& p, const CallView& call, algorithm kind) {

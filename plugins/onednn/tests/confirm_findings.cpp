@@ -1,51 +1,64 @@
-// Prints what oneDNN itself gives for the findings of docs/findings.md. It uses nothing of ours.
+// Prints what oneDNN itself gives for the findings of the manual. Of the plugin, it uses only the
+// header that picks the constructors of version 2 or 3.
 #include <cmath>
 #include <cstdio>
 #include <limits>
-#include <unordered_map>
 #include <vector>
 
-#include <oneapi/dnnl/dnnl.hpp>
+#include "plugins/onednn/versions.hpp"
 
 namespace {
 
-using dnnl::algorithm;
-using dnnl::memory;
-using dnnl::prop_kind;
+using namespace opconform::onednn;
 
 class Library {
  public:
   float eltwise(algorithm kind, float x, float alpha = 0, float beta = 0) {
-    return run(dnnl::eltwise_forward::primitive_desc(
-                   {prop_kind::forward_inference, kind, one_, alpha, beta}, engine_),
+    return run(describe<dnnl::eltwise_forward>(engine_, prop_kind::forward_inference, kind, one_,
+                                               Repeated{one_}, alpha, beta),
                {{DNNL_ARG_SRC, x}}, DNNL_ARG_DST);
   }
 
   float gradient(algorithm kind, float x, float alpha = 0) {
-    const dnnl::eltwise_forward::primitive_desc forward(
-        {prop_kind::forward_training, kind, one_, alpha}, engine_);
-    return run(dnnl::eltwise_backward::primitive_desc({kind, one_, one_, alpha}, engine_, forward),
+    const auto forward = describe<dnnl::eltwise_forward>(engine_, prop_kind::forward_training, kind,
+                                                         one_, Repeated{one_}, alpha, 0.F);
+    return run(describe_with<dnnl::eltwise_backward>(engine_, forward, kind, one_, Repeated{one_},
+                                                     one_, alpha, 0.F),
                {{DNNL_ARG_SRC, x}, {DNNL_ARG_DIFF_DST, 1}}, DNNL_ARG_DIFF_SRC);
   }
 
   float pool(algorithm kind, float x, memory::dim gap = 0) {
-    return run(
-        dnnl::pooling_v2_forward::primitive_desc(
-            {prop_kind::forward_inference, kind, one_, one_, {1}, {1}, {gap}, {0}, {0}}, engine_),
-        {{DNNL_ARG_SRC, x}}, DNNL_ARG_DST);
+    const memory::dims one{1};
+    const memory::dims zero{0};
+    return run(describe<PoolingForward>(engine_, prop_kind::forward_inference, kind, one_, one_,
+                                        one, one, memory::dims{gap}, zero, zero),
+               {{DNNL_ARG_SRC, x}}, DNNL_ARG_DST);
+  }
+
+  /// The second result of a softmax over an axis that is not the last.
+  float in_column(algorithm kind, float first, float second) {
+    const Desc matrix({1, 2, 2}, memory::data_type::f32, memory::format_tag::abc);
+    std::vector<float> values{first, 0, second, 0};
+    const memory both(matrix, engine_, values.data());
+    dnnl::primitive(
+        describe<SoftmaxForward>(engine_, prop_kind::forward_training, kind, matrix, matrix, 1))
+        .execute(stream_, {{DNNL_ARG_SRC, both}, {DNNL_ARG_DST, both}});
+    stream_.wait();
+    return values[2];
   }
 
   float prelu(float x, float slope) {
-    return run(
-        dnnl::prelu_forward::primitive_desc({prop_kind::forward_inference, one_, one_}, engine_),
-        {{DNNL_ARG_SRC, x}, {DNNL_ARG_WEIGHTS, slope}}, DNNL_ARG_DST);
+    return run(describe<dnnl::prelu_forward>(engine_, prop_kind::forward_inference, one_, one_,
+                                             Repeated{one_}),
+               {{DNNL_ARG_SRC, x}, {DNNL_ARG_WEIGHTS, slope}}, DNNL_ARG_DST);
   }
 
   float slope_gradient(float x) {
-    const dnnl::prelu_forward::primitive_desc forward({prop_kind::forward_training, one_, one_},
-                                                      engine_);
+    const auto forward = describe<dnnl::prelu_forward>(engine_, prop_kind::forward_training, one_,
+                                                       one_, Repeated{one_});
     return run(
-        dnnl::prelu_backward::primitive_desc({one_, one_, one_, one_}, engine_, forward),
+        describe_with<dnnl::prelu_backward>(engine_, forward, one_, one_, one_, one_,
+                                            Repeated{one_}),
         {{DNNL_ARG_SRC, x}, {DNNL_ARG_WEIGHTS, 1}, {DNNL_ARG_DIFF_DST, 1}, {DNNL_ARG_DIFF_SRC, 0}},
         DNNL_ARG_DIFF_WEIGHTS);
   }
@@ -55,14 +68,15 @@ class Library {
   float bf16_product(memory::dim m, memory::dim k, memory::dim n, float last, float scale = 1) {
     std::vector<float> a(m * k, 1);
     for (memory::dim row = 1; row <= m; ++row) a[row * k - 1] = last;
-    dnnl::primitive_attr attributes;
-    attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-    if (scale != 1) attributes.set_output_scales(0, {scale});
-    const memory::desc b({k, n}, bf16, memory::format_tag::ab);
-    const dnnl::matmul::primitive_desc product(
-        {{{m, k}, bf16, memory::format_tag::ab}, b, {{m, n}, bf16, memory::format_tag::ab}},
-        attributes, engine_);
-    return run_in_bf16(product, std::move(a), std::vector<float>(k * n, 1)).front();
+    Scales scales = scale == 1 ? Scales() : scale_product(engine_, scale);
+    scales.attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+    const auto matrix = [](const memory::dims& dims) {
+      return Desc(dims, bf16, memory::format_tag::ab);
+    };
+    const auto product = describe_with<dnnl::matmul>(engine_, scales.attributes, matrix({m, k}),
+                                                     matrix({k, n}), matrix({m, n}));
+    return run_in_bf16(product, std::move(a), std::vector<float>(k * n, 1), scales.arguments)
+        .front();
   }
 
   /// Output `at` of a bf16 convolution with three taps of 1, over one channel.
@@ -71,16 +85,28 @@ class Library {
     const auto any = [](const memory::dims& dims) {
       return memory::desc(dims, bf16, memory::format_tag::any);
     };
-    const dnnl::convolution_forward::primitive_desc convolution({prop_kind::forward_inference,
-                                                                 algorithm::convolution_direct,
-                                                                 any({1, 1, 1, length}),
-                                                                 any({1, 1, 1, 3}),
-                                                                 any({1, 1, 1, length - 2}),
-                                                                 {1, 1},
-                                                                 {0, 0},
-                                                                 {0, 0}},
-                                                                engine_);
+    const memory::dims no_padding{0, 0};
+    const auto convolution = describe<dnnl::convolution_forward>(
+        engine_, prop_kind::forward_inference, algorithm::convolution_direct,
+        any({1, 1, 1, length}), any({1, 1, 1, 3}), any({1, 1, 1, length - 2}), memory::dims{1, 1},
+        no_padding, no_padding);
     return run_in_bf16(convolution, x, {1, 1, 1}).at(at);
+  }
+
+  /// Pixel 33 of a bf16 1 × 1 convolution of ones over one channel in nhwc, where pixel 34 is
+  /// `next`.
+  float bf16_pointwise(float next) {
+    const auto image = [](memory::dim channels) {
+      return Desc({2, channels, 5, 7}, bf16, memory::format_tag::nhwc);
+    };
+    std::vector<float> x(70, 1);
+    x[34] = next;
+    const memory::dims no_padding{0, 0};
+    const auto convolution = describe<dnnl::convolution_forward>(
+        engine_, prop_kind::forward_inference, algorithm::convolution_direct, image(1),
+        Desc({5, 1, 1, 1}, bf16, memory::format_tag::any), image(5), memory::dims{1, 1}, no_padding,
+        no_padding);
+    return run_in_bf16(convolution, x, std::vector<float>(5, 1)).at(33);
   }
 
  private:
@@ -88,7 +114,7 @@ class Library {
 
   /// Copies between `values`, which are row-major, and `other`.
   void exchange(std::vector<float>& values, memory& other, bool is_result) {
-    const memory::dims dims = other.get_desc().dims();
+    const memory::dims dims = dims_of(other.get_desc());
     const auto tag = dims.size() == 2 ? memory::format_tag::ab : memory::format_tag::abcd;
     const memory::desc plain(dims, memory::data_type::f32, tag);
     values.resize(plain.get_size() / sizeof(float));
@@ -100,13 +126,14 @@ class Library {
   }
 
   std::vector<float> run_in_bf16(const dnnl::primitive_desc& description, std::vector<float> source,
-                                 std::vector<float> weights) {
+                                 std::vector<float> weights, const Arguments& scales = {}) {
     std::vector<unsigned char> scratch(description.scratchpad_desc().get_size(), 0xFF);
-    std::unordered_map<int, memory> arguments{
+    Arguments arguments{
         {DNNL_ARG_SRC, memory(description.src_desc(0), engine_)},
         {DNNL_ARG_WEIGHTS, memory(description.weights_desc(0), engine_)},
         {DNNL_ARG_DST, memory(description.dst_desc(0), engine_)},
         {DNNL_ARG_SCRATCHPAD, memory(description.scratchpad_desc(), engine_, scratch.data())}};
+    arguments.insert(scales.begin(), scales.end());
     exchange(source, arguments[DNNL_ARG_SRC], false);
     exchange(weights, arguments[DNNL_ARG_WEIGHTS], false);
     dnnl::primitive(description).execute(stream_, arguments);
@@ -118,7 +145,7 @@ class Library {
   float run(const dnnl::primitive_desc& description, std::vector<std::pair<int, float>> operands,
             int result) {
     operands.emplace_back(result, 0);
-    std::unordered_map<int, memory> arguments;
+    Arguments arguments;
     for (auto& [role, value] : operands) arguments[role] = memory(one_, engine_, &value);
     dnnl::primitive(description).execute(stream_, arguments);
     stream_.wait();
@@ -144,8 +171,8 @@ int main() try {
   constexpr float nan = std::numeric_limits<float>::quiet_NaN();
   Library library;
   show("log(1)", [&] { return library.eltwise(eltwise_log, 1); });
-  show("softplus(-20)", [&] { return library.eltwise(eltwise_soft_relu, -20); });
-  show("softplus(-12.3392)", [&] { return library.eltwise(eltwise_soft_relu, -12.3392F); });
+  show("softplus(-20)", [&] { return library.eltwise(eltwise_soft_relu, -20, 1); });
+  show("softplus(-12.3392)", [&] { return library.eltwise(eltwise_soft_relu, -12.3392F, 1); });
   show("exp(-87)", [&] { return library.eltwise(eltwise_exp, -87); });
   show("elu'(1e-30), alpha 1.5", [&] { return library.gradient(eltwise_elu, 1e-30F, 1.5); });
   show("mish'(8e37)", [&] { return library.gradient(eltwise_mish, 8e37F); });
@@ -159,6 +186,14 @@ int main() try {
   show("bf16 [1, 1, inf] · ones", [&] { return library.bf16_product(7, 3, 5, INFINITY); });
   show("bf16 0 · ones · ones", [&] { return library.bf16_product(4, 4, 4, 1, 0); });
   show("bf16 conv([1, 1, 1, nan])[0]", [&] { return library.bf16_convolution({1, 1, 1, nan}, 0); });
+  show("gelu_erf(inf)", [&] { return library.eltwise(eltwise_gelu_erf, INFINITY); });
+  show("hardswish(-2.9999)",
+       [&] { return library.eltwise(eltwise_hardswish, -2.9999F, 1.F / 6, 0.5F); });
+  show("log(2)", [&] { return library.eltwise(eltwise_log, 2); });
+  show("log_softmax([0, 0])[1]", [&] { return library.in_column(softmax_log, 0, 0); });
+  show("softmax([nan, 0])[1]", [&] { return library.in_column(softmax_accurate, nan, 0); });
+  show("softmax([inf, 0])[1]", [&] { return library.in_column(softmax_accurate, INFINITY, 0); });
+  show("bf16 1x1 conv, beside -inf", [&] { return library.bf16_pointwise(-INFINITY); });
   show("avg_pool(1), dilation 2", [&] { return library.pool(pooling_avg_exclude_padding, 1, 1); });
   show("clip(1), bound nan", [&] { return library.eltwise(eltwise_clip_v2, 1, nan, 2); });
 } catch (const std::exception& error) {
