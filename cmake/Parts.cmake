@@ -1,12 +1,12 @@
 # How much of the project is built. Another project that fetches this one gets only the headers.
 
-set(choices all headers worker worker+cpu)
+set(choices all headers worker worker+cpu worker+opencl worker+cpu+opencl)
 set(default headers)
 if(PROJECT_IS_TOP_LEVEL)
   set(default all)
 endif()
 if(NOT DEFINED OPCONFORM_PARTS)
-  set(OPCONFORM_PARTS ${default} CACHE STRING "What to build: all, headers, worker or worker+cpu")
+  set(OPCONFORM_PARTS ${default} CACHE STRING "What to build: all, headers, or a board's worker")
   set_property(CACHE OPCONFORM_PARTS PROPERTY STRINGS ${choices})
 endif()
 if(NOT OPCONFORM_PARTS IN_LIST choices)
@@ -17,7 +17,11 @@ if(OPCONFORM_TESTS AND NOT OPCONFORM_PARTS STREQUAL "all")
   message(FATAL_ERROR "OPCONFORM_TESTS needs OPCONFORM_PARTS=all")
 endif()
 
+# What a board's value names after "worker" are plugins.
+string(REPLACE "+" ";" OPCONFORM_BOARD_PLUGINS "${OPCONFORM_PARTS}")
+list(POP_FRONT OPCONFORM_BOARD_PLUGINS)
 set(OPCONFORM_BOARD_FOLDERS core/abi core/sdk core/tensor core/wire core/worker)
-if(OPCONFORM_PARTS STREQUAL "worker+cpu")
-  list(APPEND OPCONFORM_BOARD_FOLDERS plugins/lowering plugins/cpu)
+if(OPCONFORM_BOARD_PLUGINS)
+  list(TRANSFORM OPCONFORM_BOARD_PLUGINS PREPEND plugins/ OUTPUT_VARIABLE folders)
+  list(APPEND OPCONFORM_BOARD_FOLDERS plugins/lowering ${folders})
 endif()

@@ -67,7 +67,7 @@ file(RELATIVE_PATH OPCONFORM_BIN_TO_DATA
      "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_DATADIR}/opconform")
 
 find_package(Threads REQUIRED)
-if(NOT OPCONFORM_PARTS STREQUAL "worker")
+if(OPCONFORM_PARTS STREQUAL "all" OR "cpu" IN_LIST OPCONFORM_BOARD_PLUGINS)
   find_package(TBB REQUIRED)
   # Not every distribution's Highway has a CMake package.
   find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)

@@ -18,6 +18,8 @@ if(NOT OPCONFORM_SANITIZE)
   # A driver may need a newer C++ library than the system's, and can load it only if we have not.
   target_link_options(opconform_worker PRIVATE
     -static-libstdc++ -static-libgcc "LINKER:--exclude-libs,ALL")
+  # Unused parts of that library would ask for a newer glibc than many boards have.
+  target_link_options(opconform_worker PRIVATE "LINKER:--gc-sections")
 endif()
 
 file(GLOB tests CONFIGURE_DEPENDS tests/*.cpp)

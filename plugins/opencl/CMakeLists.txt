@@ -1,4 +1,4 @@
-if(OPCONFORM_TESTS)
+if(OPCONFORM_TESTS OR "opencl" IN_LIST OPCONFORM_BOARD_PLUGINS)
   find_package(OpenCL REQUIRED)
 else()
   find_package(OpenCL QUIET)
@@ -25,3 +25,5 @@ endforeach()
 # A driver may need a newer C++ library than the system's, as those from conda-forge do. It could
 # not load its own if this plugin had brought the system's in first.
 target_link_options(opconform_plugin_opencl PRIVATE -static-libstdc++)
+# Unused parts of that library would ask for a newer glibc than many boards have.
+target_link_options(opconform_plugin_opencl PRIVATE "LINKER:--gc-sections")
