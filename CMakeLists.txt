@@ -19,6 +19,7 @@ endif()
 enable_language(C CXX)
 include(cmake/Settings.cmake)
 include(cmake/Targets.cmake)
+include(cmake/Notices.cmake)
 
 if(OPCONFORM_PARTS STREQUAL "all")
   add_subdirectory(core)

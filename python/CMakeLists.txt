@@ -37,7 +37,8 @@ add_dependencies(opconform opconform_python)
 
 if(OPCONFORM_INSTALL)
   set(installed "${CMAKE_INSTALL_LIBDIR}/opconform/python")
-  install(DIRECTORY opconform DESTINATION "${installed}" PATTERN __pycache__ EXCLUDE)
-  install(TARGETS opconform_python LIBRARY DESTINATION "${installed}/opconform")
+  install(DIRECTORY opconform DESTINATION "${installed}" COMPONENT python
+          PATTERN __pycache__ EXCLUDE)
+  install(TARGETS opconform_python LIBRARY DESTINATION "${installed}/opconform" COMPONENT python)
   include(Wheel.cmake)
 endif()

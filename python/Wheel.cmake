@@ -13,7 +13,7 @@ endif()
 add_custom_target(opconform_wheel)
 add_dependencies(opconform_wheel opconform_python ${programs} ${plugins})
 
-# Under every installation but the wheel's, there is no such folder.
+# Only the wheel and the .deb have such a folder.
 set_property(TARGET ${programs} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../lib/opconform/runtime")
 set_property(TARGET ${plugins} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/runtime")
 set_property(TARGET opconform_python APPEND PROPERTY INSTALL_RPATH "$ORIGIN/lib/opconform/runtime")
@@ -25,6 +25,7 @@ install(TARGETS ${plugins} LIBRARY DESTINATION opconform/lib/opconform ${in_whee
 list(TRANSFORM OPCONFORM_DATA_FOLDERS PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE data)
 install(DIRECTORY ${data} DESTINATION opconform/share/opconform ${in_wheel}
         PATTERN __pycache__ EXCLUDE)
+opconform_install_notices(opconform/share/doc/opconform ${in_wheel})
 
 set(modules opconform_python ${plugins})
 list(TRANSFORM programs REPLACE "(.+)" "$<TARGET_FILE:\\1>")

@@ -8,8 +8,25 @@ mkdir unpacked
 tar -xf packages/*.tar.gz -C unpacked
 mv unpacked/* "moved here"
 prefix="$PWD/moved here"
-dpkg-deb --extract packages/*.deb from-deb
-dpkg-deb --field packages/*.deb Depends | grep -q libtbb
+dpkg-deb --extract packages/opconform_*.deb from-deb
+
+# The main .deb may need only packages that Debian 12 and Ubuntu 24.04 both have.
+dpkg-deb --field packages/opconform_*.deb Depends | tr , '\n' | awk '{ print $1 }' >depends
+grep -qx libtbb12 depends
+expect_exit 1 grep -vxE 'libc6|libgcc-s1|libstdc\+\+6|libtbb12|ocl-icd-libopencl1' depends
+ldd from-deb/usr/bin/opconform from-deb/usr/lib/opconform/*.so | grep -E 'lib(fmt|hwy)' >private
+expect_exit 1 grep -vF /from-deb/ private
+
+# Together, the .debs have what the .tar.gz has, and those two libraries.
+for package in packages/*.deb; do
+  dpkg-deb --extract "$package" from-all
+  [[ $package == packages/opconform_* ]] || dpkg-deb --field "$package" Depends | grep -qF 'opconform (= '
+done
+test ! -e "$prefix/lib/opconform/runtime"
+diff --recursive --exclude runtime "$prefix" from-all/usr
+for notice in NOTICES.md licences/{Apache-2.0,libcli11,libfmt,libhwy,libxxhash,nlohmann-json3}.txt; do
+  test -s "from-deb/usr/share/doc/opconform/$notice"
+done
 
 "$prefix/bin/opconform" new-plugin "my npu"
 expect_exit 2 "$prefix/bin/opconform" new-plugin "my npu"

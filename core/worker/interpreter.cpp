@@ -21,7 +21,11 @@ std::string default_python() {
 // python/opconform/_start.py reads these.
 std::vector<std::string> start_words(const HostLink& host, const wire::Open& opening) {
   const auto package = python_package();
-  if (!package) throw NotLoaded("this worker was built without support for Python plugins");
+  if (!package) {
+    throw NotLoaded(
+        "this worker was built without support for Python plugins, or the package opconform-python "
+        "is not installed");
+  }
   const auto [input, output] = host.inheritable_descriptors();
   std::vector<std::string> words{"-u",
                                  *package / "_start.py",
