@@ -36,7 +36,8 @@ set_target_properties(opconform_python PROPERTIES
 
 if(OPCONFORM_INSTALL)
   set(installed "${CMAKE_INSTALL_LIBDIR}/opconform/python")
-  install(DIRECTORY opconform DESTINATION "${installed}" PATTERN __pycache__ EXCLUDE)
-  install(TARGETS opconform_python LIBRARY DESTINATION "${installed}/opconform")
+  install(DIRECTORY opconform DESTINATION "${installed}" COMPONENT python
+          PATTERN __pycache__ EXCLUDE)
+  install(TARGETS opconform_python LIBRARY DESTINATION "${installed}/opconform" COMPONENT python)
   include(Wheel.cmake)
 endif()
