@@ -1,7 +1,7 @@
 opconform_library(cpu
   SOURCES
     axis.cpp convolution.cpp double_program.cpp double_steps.cpp
-    elements.cpp folds.cpp gemm.cpp interpreter.cpp map.cpp
+    elements.cpp folds.cpp gemm.cpp interpreter.cpp map.cpp narrow_product.cpp
     packed_factor.cpp product.cpp rows.cpp staging.cpp thread_pool.cpp tiled_product.cpp walk.cpp
     simd/elementwise.cpp simd/fused.cpp simd/kernels.cpp simd/matrix.cpp
     simd/nibbles.cpp

@@ -11,7 +11,7 @@
 namespace opconform::cpu {
 
 /// The depth is cut into slices of at most this, so that a strip of one stays in the L1 cache.
-inline constexpr int64_t max_slice_depth = 256;
+inline constexpr int64_t max_slice_depth = 384;
 
 struct Range {
   int64_t first = 0;

@@ -172,6 +172,8 @@ void store_block(const MatrixKernels& kernels, const ProductShape& shape, float*
 }
 
 std::unique_ptr<Product> make_product(ProductShape shape, Device& device) {
+  if (is_narrow(shape, device.kernels.matrix.lanes) && !DotProduct::suits(shape.b, shape.a))
+    return make_narrow_product(std::move(shape), device);
   const bool transposed = is_better_transposed(shape, device.kernels.matrix.lanes);
   if (transposed) transpose(shape);
   std::unique_ptr<Product> product = DotProduct::suits(shape.a, shape.b)

@@ -30,6 +30,10 @@ void scale_block(const MatrixKernels& kernels, const ProductShape& shape, const 
 void store_block(const MatrixKernels& kernels, const ProductShape& shape, float* out,
                  const Block& block);
 
+/// Whether many rows along the depth meet columns that would fill half a vector at most.
+bool is_narrow(const ProductShape& shape, int64_t lanes);
+std::unique_ptr<Product> make_narrow_product(ProductShape shape, Device& device);
+
 /// The packed, cache-blocked GEMM. It takes any shape.
 std::unique_ptr<Product> make_tiled_product(ProductShape shape, Device& device);
 

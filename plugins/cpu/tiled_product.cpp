@@ -18,7 +18,9 @@ namespace opconform::cpu {
 namespace {
 
 /// Where b is read in place, each step of the depth is a stream for the prefetcher to follow.
-constexpr int64_t streamed_slice_depth = 32;
+constexpr int64_t streamed_slice_depth = 96;
+/// A strip of an image takes more cache lines for each step of the depth.
+constexpr int64_t image_slice_depth = 256;
 /// The most strips in a block that is not written in place.
 constexpr int64_t max_buffered_strips = 64;
 
@@ -88,10 +90,11 @@ class TiledProduct : public Product {
     const Factor& b = shape_.b;
     // Packing b does not pay if few strips read it, or if it is nearly as compact already.
     const bool compact = b.depth.stride() <= 128;
-    const int64_t max_strips = compact && b.depth.stride() % kernels_.lanes == 0 ? 32 : 2;
+    const int64_t max_strips = compact && b.depth.stride() % kernels_.lanes == 0 ? 32 : 9;
     reads_b_in_place_ = b.constant == nullptr && b.lines.is_contiguous() && b.depth.is_regular() &&
                         strips_ <= max_strips;
-    const int64_t limit = reads_b_in_place_ && !compact ? streamed_slice_depth : max_slice_depth;
+    int64_t limit = shape_.a.depth.is_regular() ? max_slice_depth : image_slice_depth;
+    if (reads_b_in_place_ && !compact) limit = streamed_slice_depth;
     slice_depth_ = ceil_div(shape_.depth(), ceil_div(shape_.depth(), limit));
     if (shape_.bias && shape_.alpha == 1 && shape_.beta == 1) {
       if (shape_.bias->columns.is_contiguous()) {

@@ -75,6 +75,10 @@ struct MatrixKernels {
   /// out[j] = the dot product of `x` and the `depth` elements at rows + j * stride.
   void (*dots)(const float* x, const float* rows, int64_t stride, int64_t depth, float* out,
                int64_t count) = nullptr;
+  /// c = a x b for whole strips of rows, and lanes / 2 columns. b is [depth / 4][lanes / 2][4], and
+  /// c is dense. Only for 8 lanes or more.
+  void (*narrow_strips)(const float* a, int64_t a_stride, const float* b, int64_t depth, float* c,
+                        int64_t strips) = nullptr;
   /// Writes [panel][depth][panel_width], with zeros to the end of the last vector.
   void (*pack)(const Scattered& from, float* panels) = nullptr;
   /// to[j * to_stride + i] = from[i * from_stride + j]

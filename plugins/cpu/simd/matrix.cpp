@@ -76,6 +76,12 @@ HWY_INLINE void multiply_tile(const Strip& strip, const float* b, Tile<rows, vec
   const std::array<const float*, strip_rows> a = strip.a;
   const int64_t stride = strip.b_depth_stride;
   const int64_t* offset = strip.a_offsets;
+  if constexpr (rows * vectors > 12) {
+    // Unrolled, so large a tile makes the compiler move sums between registers.
+    for (const int64_t* end = offset + strip.depth; offset != end; ++offset, b += stride)
+      tile.add_products(a, *offset, b);
+    return;
+  }
   for (const int64_t* end = offset + strip.depth / 2 * 2; offset != end; offset += 2) {
     tile.add_products(a, offset[0], b);
     (small ? odd : tile).add_products(a, offset[1], b + stride);
@@ -235,6 +241,41 @@ void dots(const float* x, const float* rows, int64_t stride, int64_t depth, floa
   for (; j < count; ++j) dot_group<1>(x, rows + j * stride, stride, depth, out + j);
 }
 
+// ---- Narrow products ---------------------------------------------------------------------------
+
+#if HWY_MAX_BYTES >= 32
+
+/// The sums of neighbouring lanes: those of `low`, and then those of `high`.
+HWY_INLINE Vector add_pairs(Vector low, Vector high) {
+  return hn::Add(hn::ConcatEven(d, high, low), hn::ConcatOdd(d, high, low));
+}
+
+void narrow_strips(const float* a, int64_t a_stride, const float* b, int64_t depth, float* c,
+                   int64_t strips) {
+  for (; strips > 0; --strips, a += strip_rows * a_stride, c += strip_rows * lanes / 2) {
+    Vector sums[strip_rows][2];
+    OPCONFORM_UNROLLED for (Vector(&row)[2] : sums) row[0] = row[1] = hn::Zero(d);
+    for (int64_t k = 0; k < depth; k += 4) {
+      const Vector low = hn::LoadU(d, b + k * lanes / 2);
+      const Vector high = hn::LoadU(d, b + k * lanes / 2 + lanes);
+      OPCONFORM_UNROLLED for (int i = 0; i < strip_rows; ++i) {
+        const Vector four = hn::LoadDup128(d, a + i * a_stride + k);
+        sums[i][0] = hn::MulAdd(four, low, sums[i][0]);
+        sums[i][1] = hn::MulAdd(four, high, sums[i][1]);
+      }
+    }
+    OPCONFORM_UNROLLED for (int i = 0; i < strip_rows; i += 2) {
+      const Vector first = add_pairs(sums[i][0], sums[i][1]);
+      const Vector second = add_pairs(sums[i + 1][0], sums[i + 1][1]);
+      hn::StoreU(add_pairs(first, second), d, c + i * lanes / 2);
+    }
+  }
+}
+
+#else
+constexpr auto narrow_strips = nullptr;
+#endif
+
 // ---- Filters -----------------------------------------------------------------------------------
 
 HWY_NOINLINE void store_first(Vector v, float* to, int64_t count) {
@@ -271,7 +312,8 @@ void filter(const Filter& f) {
 }
 
 MatrixKernels matrix_kernels() {
-  return {lanes, panel_width, multiply, dots, pack, transpose, scale_and_add, copy_rows, filter};
+  return {lanes, panel_width, multiply,      dots,      narrow_strips,
+          pack,  transpose,   scale_and_add, copy_rows, filter};
 }
 
 }  // namespace
