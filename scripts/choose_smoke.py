@@ -1,8 +1,9 @@
 """Writes sets/smoke.txt: cheap cases that between them catch most of the audit's faults.
 
-usage: python3 scripts/choose_smoke.py [AUDIT_FOLDER]
+usage: python3 scripts/choose_smoke.py WHOLE_AUDIT [AUDIT...]
 
-Without a folder it runs the whole audit first. `opconform audit --tag smoke` then measures the set.
+The arguments are folders that `opconform audit --out` wrote. An audit names one case for each
+fault, so each further one, such as that of the present set, gives more to choose from.
 """
 
 import collections
@@ -17,20 +18,23 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAM = ROOT / "build/bin/opconform"
 
-# The audit names one case for each fault, and others of the set catch some of those that are left.
-SHARE_OF_FAULTS = 0.91
-# What any result costs, in the time of judging one element.
-ELEMENTS_PER_RESULT = 1500
+SHARE_OF_FAULTS = 0.903
+# What any call costs, in the time of judging one element.
+ELEMENTS_PER_CALL = 1500
 
 
 def records(path: Path) -> list[Any]:
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def catches_by_case(audit: Path) -> collections.Counter[str]:
-    """The audit gives a case its views itself."""
-    caught = (each for each in records(audit / "audit.jsonl") if each["status"] == "caught")
-    return collections.Counter(re.sub(r"/view=[\w-]+$", "", each["case"]) for each in caught)
+def catches_by_case(audits: list[Path]) -> dict[str, set[str]]:
+    catches = collections.defaultdict(set)
+    for audit in audits:
+        for each in records(audit / "audit.jsonl"):
+            if each["status"] == "caught":
+                # The audit gives a case its views itself.
+                catches[re.sub(r"/view=[\w-]+$", "", each["case"])].add(each["fault"])
+    return catches
 
 
 def cost_by_case(scratch: Path) -> collections.Counter[str]:
@@ -41,29 +45,31 @@ def cost_by_case(scratch: Path) -> collections.Counter[str]:
     for result in records(scratch / "results.jsonl"):
         coverage = result["coverage"]
         elements = coverage["checked"] + coverage["loose"] + sum(coverage["waived"].values())
-        costs[result["case"]] += ELEMENTS_PER_RESULT + elements
+        calls = 2 if "backward" in result else 1
+        costs[result["case"]] += calls * ELEMENTS_PER_CALL + elements
     return costs
 
 
-def choose(catches: collections.Counter[str], costs: collections.Counter[str]) -> list[str]:
-    chosen = []
-    left = SHARE_OF_FAULTS * catches.total()
-    for name in sorted(catches, key=lambda name: (costs[name] / catches[name], name)):
-        if left <= 0:
-            break
-        chosen.append(name)
-        left -= catches[name]
+def choose(catches: dict[str, set[str]], costs: collections.Counter[str]) -> list[str]:
+    """Takes the case with the most new faults for its cost, until there are enough."""
+    total = len(set().union(*catches.values()))
+    left = {name: faults for name, faults in sorted(catches.items()) if name in costs}
+    chosen: list[str] = []
+    caught: set[str] = set()
+    while len(caught) < SHARE_OF_FAULTS * total:
+        chosen.append(max(left, key=lambda name: len(left[name] - caught) / costs[name]))
+        caught |= left.pop(chosen[-1])
+    print(f"{len(chosen)} cases, which have caught {len(caught)} of {total} faults")
     return sorted(chosen)
 
 
 def main() -> None:
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as scratch:
-        audit = Path(sys.argv[1] if len(sys.argv) > 1 else scratch)
-        if len(sys.argv) == 1:
-            subprocess.run([PROGRAM, "audit", "--out", audit], check=True)
-        chosen = choose(catches_by_case(audit), cost_by_case(Path(scratch, "run")))
+        costs = cost_by_case(Path(scratch))
+    chosen = choose(catches_by_case(list(map(Path, sys.argv[1:]))), costs)
     (ROOT / "sets/smoke.txt").write_text("".join(name + "\n" for name in chosen))
-    print(f"{len(chosen)} cases")
 
 
 if __name__ == "__main__":

@@ -145,15 +145,23 @@ class Auditor {
     if (outcome.is_caught() || (is_backward && !dense.spec().has_gradients())) return;
     lock.unlock();
     Case spec = dense.spec();
-    spec.view_form = fault.in_addresses->form;
+    // Where shapes depend on data, only a form with input views reaches the gradient's outputs.
+    const bool needs_inputs =
+        fault.in_addresses->is_in_outputs && spec.nodes[0].node.definition->has_data_shapes();
+    spec.view_form = needs_inputs ? ViewForm::far : fault.in_addresses->form;
     spec.name += fmt::format("/view={}", name_of(*spec.view_form));
     Trial trial(spec, dense.instance().precision(), settings_.seed);
     if (!shows_views(trial)) return;
     Backend backend = backend_for(0, {{"fault", fault.id}});
     Examined examined = examine_on(backend, trial);
-    if (examined.result.verdict != Verdict::fail) return;
+    // An index that is read from the wrong place may be refused as out of range.
+    if (!is_finding(examined.result.verdict)) return;
     const AuditedCall call(trial, is_backward, settings_.leniencies);
-    const RuleSet catching = call.rules_catching(results_in(examined, call));
+    // A run that gave no values would have failed under any rule.
+    const Operands results = results_in(examined, call);
+    const bool has_values =
+        std::ranges::any_of(results, [](const TensorPtr& x) { return x != nullptr; });
+    const RuleSet catching = has_values ? call.rules_catching(results) : RuleSet().set();
     examined.result.case_name = spec.name;
     examined.result.precision = name_of(trial.instance().precision());
     lock.lock();

@@ -16,7 +16,8 @@ namespace {
   if (!std::filesystem::exists(twin)) {
     throw std::runtime_error(
         twin +
-        " is missing. It is built only where CMake finds ONNX, Protobuf and minizip: install them "
+        " is missing. It is in the package opconform-onnx. From source, it is built only where "
+        "CMake finds ONNX, Protobuf and minizip: install them "
         "(on Debian, libminizip-dev, libonnx-dev and libprotobuf-dev), then run "
         "scripts/build");
   }

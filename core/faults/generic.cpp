@@ -148,11 +148,12 @@ Corruption high_rank(const KernelRun& run, const std::string& /*subject*/) {
 }
 
 Corruption long_at_high_rank(const KernelRun& run, const std::string& /*subject*/) {
-  const auto is_long = [](const TensorPtr& x) {
-    return x && x->rank() > 4 && x->dim(-2) * x->dim(-1) > 1 << 16;
+  const auto is_long = [](const TensorType& type) {
+    return type.shape.size() > 4 && type.shape.end()[-2] * type.shape.back() > 1 << 16;
   };
-  const bool strikes =
-      std::ranges::any_of(run.call.inputs, is_long) || std::ranges::any_of(run.right, is_long);
+  const auto is_long_input = [&](const TensorPtr& x) { return x && is_long(x->type()); };
+  const bool strikes = std::ranges::any_of(run.call.inputs, is_long_input) ||
+                       std::ranges::any_of(run.call.output_types, is_long);
   return strikes ? last_element(run, "") : Corruption{};
 }
 

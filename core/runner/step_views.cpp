@@ -53,8 +53,10 @@ void add_input_views(wire::Request& request, const Instance& instance, size_t no
 void add_output_views(wire::Request& request, const Case& spec, size_t node,
                       bool plugin_takes_them) {
   const std::optional<ViewForm> form = spec.view_form;
+  // A plugin that takes only input views is tested on those, if the call has any.
   const bool takes_form =
-      form && !request.finds_shapes && (plugin_takes_them || form == ViewForm::strided_output);
+      form && !request.finds_shapes &&
+      (plugin_takes_them || form == ViewForm::strided_output || !request.has_input_views());
   request.output_views.resize(request.outputs.size());
   for (size_t i = 0; i < request.outputs.size(); ++i) {
     if (!request.outputs[i]) continue;

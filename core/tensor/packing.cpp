@@ -120,7 +120,7 @@ Tensor unpack(const TensorType& type, std::span<const std::byte> bytes, const Sl
   Bytes gathered(byte_size(part));
   auto next = gathered.begin();
   for (int64_t outer = 0; outer < whole.outer; ++outer)
-    next = std::ranges::copy(run(outer), next).out;
+    next = std::copy_n(run(outer).data(), run(outer).size(), next);
   return unpack(part, gathered);
 }
 

@@ -21,8 +21,9 @@ GuardedBuffer::GuardedBuffer(const Plugin& plugin, size_t size)
     : size_(size),
       guards_(next_guard_pattern(front_size + back_size(size))),
       image_(static_cast<std::byte*>(::operator new(size + guards_.size(), alignment))) {
-  std::ranges::copy(guards_.first(front_size), image_.get());
-  std::ranges::copy(guards_.subspan(front_size), image_.get() + front_size + size_);
+  // GCC 12's ranges::copy moves constant bytes one at a time.
+  std::copy_n(guards_.data(), front_size, image_.get());
+  std::copy_n(&guards_[front_size], guards_.size() - front_size, image_.get() + front_size + size_);
   if (plugin.has_device_memory()) device_.emplace(plugin, whole().size());
 }
 

@@ -133,8 +133,7 @@ bool OperandMemory::matches_output_files() const {
 OperandBuffer::Source OperandMemory::source_of(size_t input) const {
   return [this, input](size_t offset, std::span<std::byte> room) {
     if (inputs_[input].file) return inputs_[input].file->read(offset, room);
-    std::ranges::copy(std::span(request_.inputs[input]->bytes).subspan(offset, room.size()),
-                      room.data());
+    std::copy_n(request_.inputs[input]->bytes.data() + offset, room.size(), room.data());
   };
 }
 

@@ -24,7 +24,7 @@ RawMemory::~RawMemory() {
 
 void RawMemory::write(size_t offset, std::span<const std::byte> bytes) const {
   if (pages_) {
-    std::ranges::copy(bytes, pages_->bytes().data() + offset);
+    std::copy_n(bytes.data(), bytes.size(), pages_->bytes().data() + offset);
     return;
   }
   Message message;

@@ -117,6 +117,10 @@ void Device::check(cl_int status, std::string_view action) const {
   opencl::check(status, action);
 }
 
+Device::~Device() {
+  if (!staged_.empty()) clFinish(queue());
+}
+
 void Device::finish(std::span<const EventHandle> kernels) const {
   check(clFinish(queue()), "waiting for the kernels");
   for (const EventHandle& kernel : kernels) check(outcome_of(kernel.get()), "a kernel");
@@ -142,8 +146,12 @@ void Device::deallocate(void* buffer) noexcept { clReleaseMemObject(static_cast<
 
 void Device::write(void* buffer, uint64_t offset, const void* bytes, uint64_t size) {
   if (size == 0) return;
-  check(clEnqueueWriteBuffer(queue(), static_cast<cl_mem>(buffer), CL_TRUE, offset, size, bytes, 0,
-                             nullptr, nullptr),
+  // Copying a small operand costs less than waiting for the device to take it.
+  const bool waits = size > 65536 || staged_.size() >= 64;
+  const auto* first = static_cast<const std::byte*>(bytes);
+  if (!waits) bytes = staged_.emplace_back(first, first + size).data();
+  check(clEnqueueWriteBuffer(queue(), static_cast<cl_mem>(buffer), waits ? CL_TRUE : CL_FALSE,
+                             offset, size, bytes, 0, nullptr, nullptr),
         "writing a buffer");
 }
 
@@ -152,6 +160,7 @@ void Device::read(void* buffer, uint64_t offset, void* bytes, uint64_t size) {
   check(clEnqueueReadBuffer(queue(), static_cast<cl_mem>(buffer), CL_TRUE, offset, size, bytes, 0,
                             nullptr, nullptr),
         "reading a buffer");
+  staged_.clear();
 }
 
 }  // namespace opconform::opencl

@@ -17,6 +17,9 @@ class Device final : public sdk::DeviceMemory {
   /// Opens the device that the option `device` names, or else a GPU, or else the first. Throws
   /// sdk::NoDevice if the machine has none, and std::invalid_argument if the option matches none.
   explicit Device(const sdk::Config& config);
+  ~Device() override;
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
 
   cl_device_id id() const { return id_; }
   cl_context context() const { return context_.get(); }
@@ -53,6 +56,8 @@ class Device final : public sdk::DeviceMemory {
   uint64_t largest_buffer_;
   ContextHandle context_;
   QueueHandle queue_;
+  /// The bytes of writes that may still be in the queue, which is in order.
+  std::vector<std::vector<std::byte>> staged_;
 };
 
 }  // namespace opconform::opencl

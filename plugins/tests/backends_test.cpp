@@ -102,7 +102,9 @@ TEST(Backends, DoNotShareTheFindingsOfOtherLibraries) {
 
 TEST(Audit, CatchesEveryFaultAndBlamesNoHonestBackend) {
   const Workspace space;
-  const Finished audit = space.opconform({"audit", "--out", "out", "--timeout", "300"});
+  // Those cases would double the time, and the next test has the fault that they are for.
+  const Finished audit =
+      space.opconform({"audit", "--skip-tag", "thresholds", "--out", "out", "--timeout", "300"});
   EXPECT_EQ(audit.exit_code, 0) << audit.out << audit.err;
   EXPECT_THAT(audit.out, testing::ContainsRegex("reported +30 +0 +0 +0 +30 "));
   // The other rules get the run that went wrong, and so catch these too. MNN's 1% may miss one.
@@ -112,6 +114,13 @@ TEST(Audit, CatchesEveryFaultAndBlamesNoHonestBackend) {
               testing::ContainsRegex("\nSoftplus +[1-9].[0-9]e-0[67] +[4-9].[0-9]e-04 "));
   EXPECT_THAT(space.read("out/sensitivity.jsonl"),
               HasSubstr(R"({"op":"Conv","precision":"bf16","direction":"backward")"));
+}
+
+TEST(Audit, CatchesThresholdsThatAreMetOnlyAtHighRank) {
+  const Finished audit = Workspace().opconform(
+      {"audit", "--tag", "thresholds", "--fault", "long-high-rank/*", "--precision", "fp32"});
+  EXPECT_EQ(audit.exit_code, 0) << audit.out << audit.err;
+  EXPECT_THAT(audit.out, testing::ContainsRegex("(28[89]|29[0-9]) faults caught, 0 missed"));
 }
 
 TEST(Audit, IsNotTrustedWithoutACaseOfItsOps) {
