@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/fuzz/variation.hpp"
 #include "core/ops/registry.hpp"

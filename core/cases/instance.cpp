@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/cases/sweep_inputs.hpp"
 #include "core/cases/values.hpp"

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <filesystem>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/cases/names.hpp"
 #include "core/cases/sweep_inputs.hpp"

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <stdexcept>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace opconform {
 namespace {

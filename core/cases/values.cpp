@@ -5,7 +5,7 @@
 #include <limits>
 #include <numeric>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/cases/sweep_inputs.hpp"
 #include "core/tensor/packing.hpp"

@@ -4,7 +4,7 @@
 #include <set>
 #include <sstream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/cli/commands.hpp"
 #include "core/cli/installation.hpp"

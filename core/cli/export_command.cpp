@@ -1,6 +1,6 @@
 #include <map>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/cases/plain_names.hpp"
 #include "core/cli/commands.hpp"

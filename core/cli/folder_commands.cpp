@@ -1,7 +1,7 @@
 // The commands that read report folders.
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/cases/names.hpp"
 #include "core/cli/commands.hpp"

@@ -1,5 +1,6 @@
 // The op manual, written from the definitions.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/cases/names.hpp"
 #include "core/cases/write_case.hpp"

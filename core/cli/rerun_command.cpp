@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/cases/plain_names.hpp"
 #include "core/cli/installation.hpp"

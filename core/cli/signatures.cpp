@@ -1,6 +1,7 @@
 #include "core/cli/signatures.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/cases/json.hpp"
 #include "core/cases/write_case.hpp"

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/cases/case_file.hpp"
 #include "core/cases/field.hpp"

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/faults/generic.hpp"
 #include "core/faults/injected_fault.hpp"

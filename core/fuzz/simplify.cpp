@@ -5,7 +5,7 @@
 #include <cmath>
 #include <functional>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/fuzz/resize.hpp"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/fuzz/shrink.hpp"
 #include "core/record/recorded_case.hpp"

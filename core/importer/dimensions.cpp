@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include <boost/algorithm/string.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace opconform::importer {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <opconform/sdk/errors.hpp>
 
 #include "core/fuzz/sketch.hpp"

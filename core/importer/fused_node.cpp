@@ -1,6 +1,6 @@
 #include "core/importer/fused_node.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/importer/errors.hpp"
 

@@ -1,6 +1,6 @@
 #include "core/importer/graph_walk.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/importer/errors.hpp"
 #include "core/importer/fused_ops.hpp"

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/importer/errors.hpp"
 #include "core/importer/graph_walk.hpp"

@@ -4,6 +4,7 @@
 #include <map>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/importer/chains.hpp"
 #include "core/importer/precision.hpp"

@@ -1,6 +1,6 @@
 #include "core/importer/npz.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <minizip/unzip.h>
 
 #include "core/cases/place.hpp"

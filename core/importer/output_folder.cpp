@@ -2,7 +2,7 @@
 
 #include <fstream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/cases/write_case.hpp"
 #include "core/tensor/npy.hpp"

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/cases/plain_names.hpp"
 #include "core/cases/read_case.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/cases/plain_names.hpp"
 #include "core/cases/write_case.hpp"

@@ -4,7 +4,7 @@
 #include <future>
 #include <numeric>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/cases/plain_names.hpp"
 #include "core/model/layer_cases.hpp"

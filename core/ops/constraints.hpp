@@ -1,7 +1,7 @@
 // Constraints that many ops share. An operand is given by its position and its name.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/ops/op.hpp"
 

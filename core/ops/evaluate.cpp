@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/ops/conventions.hpp"
 #include "core/ops/int8_operands.hpp"

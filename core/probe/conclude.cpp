@@ -2,6 +2,7 @@
 #include <map>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/ops/registry.hpp"
 #include "core/probe/accumulator.hpp"

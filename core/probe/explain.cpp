@@ -5,6 +5,7 @@
 #include <span>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/probe/drawn_calls.hpp"
 #include "core/probe/ladder.hpp"

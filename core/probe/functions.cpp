@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/probe/budget_fit.hpp"
 #include "core/probe/last_rounding.hpp"

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/probe/ladder.hpp"
 #include "core/probe/rules.hpp"

@@ -1,6 +1,6 @@
 #include "core/probe/worker_device.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/ops/evaluate.hpp"
 #include "core/runner/channel.hpp"

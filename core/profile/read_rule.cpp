@@ -5,6 +5,7 @@
 #include <span>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/cases/names.hpp"
 #include "core/ops/registry.hpp"

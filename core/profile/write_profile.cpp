@@ -2,6 +2,7 @@
 #include <functional>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/cases/json.hpp"
 #include "core/profile/profile_file.hpp"

@@ -1,6 +1,6 @@
 #include "core/record/case_folder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/cases/plain_names.hpp"
 #include "core/profile/profile_file.hpp"

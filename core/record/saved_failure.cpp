@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/record/case_folder.hpp"
 #include "core/record/recorded_case.hpp"

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/report/escape.hpp"
 #include "core/report/model_text.hpp"

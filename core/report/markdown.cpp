@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/report/escape.hpp"
 #include "core/report/model_text.hpp"

@@ -1,6 +1,7 @@
 #include "core/report/profile_html.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/report/escape.hpp"
 #include "core/report/text.hpp"

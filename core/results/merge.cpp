@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/results/close_finding.hpp"
 #include "core/results/expectations.hpp"

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/results/close_finding.hpp"
 #include "core/results/signs.hpp"

@@ -1,6 +1,7 @@
 #include "core/runner/case_trials.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/runner/host_limits.hpp"
 #include "core/runner/step_views.hpp"

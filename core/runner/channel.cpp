@@ -1,6 +1,6 @@
 #include "core/runner/channel.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/runner/step.hpp"
 #include "core/tensor/hash.hpp"

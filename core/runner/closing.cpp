@@ -1,6 +1,6 @@
 #include "core/runner/closing.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/results/close_finding.hpp"
 

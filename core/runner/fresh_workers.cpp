@@ -1,6 +1,6 @@
 #include "core/runner/fresh_workers.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/results/symptom.hpp"
 

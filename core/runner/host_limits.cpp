@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/numerics/work_meter.hpp"
 

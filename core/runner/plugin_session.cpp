@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/results/close_finding.hpp"
 #include "core/runner/case_trials.hpp"

@@ -1,6 +1,6 @@
 #include "core/runner/record_profile.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/cases/json.hpp"
 #include "core/profile/net_effect.hpp"

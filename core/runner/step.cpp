@@ -1,6 +1,6 @@
 #include "core/runner/step.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/cases/labels.hpp"
 #include "core/ops/evaluate.hpp"

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/cases/labels.hpp"
 #include "core/ops/evaluate.hpp"

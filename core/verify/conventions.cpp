@@ -1,6 +1,6 @@
 #include "core/verify/conventions.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace opconform {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/numerics/partial_sums.hpp"
 #include "core/verify/evidence.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/verify/diagnosis.hpp"
 #include "core/verify/error_map.hpp"

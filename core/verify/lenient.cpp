@@ -1,6 +1,7 @@
 #include "core/verify/lenient.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace opconform {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/tensor/slots.hpp"
 #include "core/verify/evidence.hpp"

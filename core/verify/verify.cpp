@@ -5,7 +5,7 @@
 #include <limits>
 #include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/results/symptom.hpp"
 #include "core/verify/balances.hpp"

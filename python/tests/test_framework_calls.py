@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from helpers import case, command, outcomes, results_of, write_cases, write_plugin
 
+import opconform
+
 TAKES_VIEWS = "opconform.setup(lambda config: opconform.Device(views=True))\n"
 
 
@@ -19,7 +21,8 @@ def negate(x):
     viewed = {"shape": [3, 4], "view": {"strides": [-1, 5], "offset": 2}}
     cases = {"view": case("Neg", viewed)}
     assert outcomes(results_of(TAKES_VIEWS + source, cases)) == {"view": "pass"}
-    assert results_of(source, cases)["view"].verdict == "unsupported"
+    with pytest.raises(opconform.UntrustedRun, match="does not declare the extension"):
+        results_of(source, cases)
 
 
 def test_an_in_place_form_is_judged_too() -> None:
@@ -66,7 +69,7 @@ def exp(x):
     return np.nextafter(y, np.float32(9)) if {condition} else y
 """
 CONDITIONS = {
-    "repeatable": "next(calls) % 2",
+    "repeatable": "next(calls) > 0",
     "batch-invariant": "len(x) == 1",
     "thread-invariant": "threads == [3]",
 }

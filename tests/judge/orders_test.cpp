@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <map>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/ops/evaluate.hpp"
 #include "core/ops/registry.hpp"

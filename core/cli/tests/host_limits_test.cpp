@@ -1,5 +1,5 @@
 // A case that the host lacks the memory or the time for costs its own result, and no other.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "core/cli/tests/misbehaving.hpp"

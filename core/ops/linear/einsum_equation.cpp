@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace opconform::linear {
 namespace {

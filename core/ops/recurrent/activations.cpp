@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/ops/draw.hpp"
 #include "core/ops/elementwise/sigmoids.hpp"
