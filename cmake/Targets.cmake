@@ -1,12 +1,26 @@
 # The kinds of target that the folders declare.
 
-# opconform_library(NAME SOURCES ... [USES ...] [PRIVATE ...] [COLD]) makes the module
+# Every module parses these. The builds for a board are too small to gain from it.
+if(OPCONFORM_PARTS STREQUAL "all" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  file(CONFIGURE OUTPUT standard_headers.cpp CONTENT "")
+  add_library(opconform_standard_headers OBJECT "${PROJECT_BINARY_DIR}/standard_headers.cpp")
+  target_compile_options(opconform_standard_headers PRIVATE -ffp-contract=off)
+  target_precompile_headers(opconform_standard_headers PRIVATE
+    <algorithm> <array> <chrono> <cmath> <filesystem> <fstream> <functional> <map> <memory> <mutex>
+    <numeric> <optional> <set> <span> <sstream> <string> <unordered_map> <variant> <vector>)
+endif()
+
+# opconform_library(NAME SOURCES ... [USES ...] [PRIVATE ...] [COLD] [OWN_FLAGS]) makes the module
 # opconform_NAME. COLD is for code that takes little of a run's time, where build time matters more.
+# OWN_FLAGS is for one whose compiler flags rule out the precompiled headers.
 function(opconform_library name)
-  cmake_parse_arguments(ARG "COLD" "" "SOURCES;USES;PRIVATE" ${ARGN})
+  cmake_parse_arguments(ARG "COLD;OWN_FLAGS" "" "SOURCES;USES;PRIVATE" ${ARGN})
   add_library(opconform_${name} STATIC ${ARG_SOURCES})
   target_include_directories(opconform_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
   target_link_libraries(opconform_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATE})
+  if(TARGET opconform_standard_headers AND NOT ARG_OWN_FLAGS)
+    target_precompile_headers(opconform_${name} REUSE_FROM opconform_standard_headers)
+  endif()
   if(ARG_COLD AND NOT OPCONFORM_SANITIZE)
     target_compile_options(opconform_${name} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
   endif()

@@ -1,4 +1,4 @@
-opconform_library(numerics
+opconform_library(numerics OWN_FLAGS
   SOURCES bounded.cpp long_dot.cpp panel_kernels.cpp parallel.cpp partial_sums.cpp product_sums.cpp
           rounding.cpp sum.cpp work_meter.cpp
   USES opconform_tensor

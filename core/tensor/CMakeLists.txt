@@ -1,7 +1,7 @@
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # The worker links this module, so it needs nothing at run time but the C++ library.
-opconform_library(tensor
+opconform_library(tensor OWN_FLAGS
   SOURCES dtype.cpp file_hash.cpp float_format.cpp hash.cpp layout.cpp npy.cpp packing.cpp
           random.cpp shape.cpp tensor.cpp view.cpp
   USES opconform_abi)

@@ -1,4 +1,4 @@
-opconform_library(cpu
+opconform_library(cpu OWN_FLAGS
   SOURCES
     axis.cpp convolution.cpp double_program.cpp double_steps.cpp
     elements.cpp folds.cpp gemm.cpp interpreter.cpp map.cpp narrow_product.cpp

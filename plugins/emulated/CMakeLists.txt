@@ -1,4 +1,4 @@
-opconform_library(emulated
+opconform_library(emulated OWN_FLAGS
   SOURCES
     devices.cpp evaluator.cpp fft.cpp loops.cpp matrix_unit.cpp memory.cpp products.cpp roles.cpp
     tables.cpp winograd.cpp

@@ -1,5 +1,5 @@
 # Tests of the judge itself: honest results lie inside the allowance, and spoiled ones do not.
-opconform_library(evaluators
+opconform_library(evaluators OWN_FLAGS
   SOURCES attention.cpp evaluators.cpp machine.cpp normalisation.cpp products.cpp reductions.cpp
           softmax.cpp windows.cpp
   USES opconform_ops)
