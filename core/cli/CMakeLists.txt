@@ -42,7 +42,7 @@ function(opconform_install_output file folder)
   file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/shell")
   add_custom_command(TARGET opconform POST_BUILD COMMAND opconform ${ARGN} > "${path}"
     BYPRODUCTS "${path}")
-  install(FILES "${path}" DESTINATION "${folder}")
+  install(FILES "${path}" DESTINATION "${folder}" COMPONENT main)
 endfunction()
 
 if(OPCONFORM_INSTALL AND NOT CMAKE_CROSSCOMPILING)

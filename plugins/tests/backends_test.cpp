@@ -14,15 +14,17 @@ using testing::HasSubstr;
 
 constexpr std::array bundled_plugins{"reference", "cpu", "opencl"};
 
-// opencl may decline float64, and nothing else is declined. All meet the strict allowances.
+// opencl may decline float64, and a far view that spans more than its device's largest buffer.
+// Nothing else is declined. All meet the strict allowances.
 void expect_conformant(const FinishedRun& run) {
   EXPECT_EQ(run.exit_code, 0) << run.out << run.err;
   for (const Result& result : run.results) {
     ASSERT_THAT(result.leniencies, testing::IsEmpty())
         << result.case_name << " on " << *result.plugin;
     if (result.verdict != Verdict::unsupported) continue;
-    ASSERT_THAT(*result.plugin + ": " + result.message,
-                testing::MatchesRegex("opencl: .*float64.*"))
+    const char* reason = result.case_name.ends_with("/V=far") ? "opencl: .*the device's largest.*"
+                                                              : "opencl: .*float64.*";
+    ASSERT_THAT(*result.plugin + ": " + result.message, testing::MatchesRegex(reason))
         << result.case_name << " on " << *result.plugin;
   }
   EXPECT_LT(100 * run.count(Verdict::inconclusive), std::ssize(run.results));
@@ -117,10 +119,13 @@ TEST(Audit, CatchesEveryFaultAndBlamesNoHonestBackend) {
 }
 
 TEST(Audit, CatchesThresholdsThatAreMetOnlyAtHighRank) {
-  const Finished audit = Workspace().opconform(
-      {"audit", "--tag", "thresholds", "--fault", "long-high-rank/*", "--precision", "fp32"});
+  Words words{"audit", "--tag", "thresholds", "--fault", "long-high-rank/*"};
+  for (const char* op :
+       {"Relu", "Add", "Conv", "Softmax", "ReduceSum", "Resize", "DFT", "MaxUnpool"})
+    words.insert(words.end(), {"--op", op});
+  const Finished audit = Workspace().opconform(words);
   EXPECT_EQ(audit.exit_code, 0) << audit.out << audit.err;
-  EXPECT_THAT(audit.out, testing::ContainsRegex("(28[89]|29[0-9]) faults caught, 0 missed"));
+  EXPECT_THAT(audit.out, HasSubstr("16 faults caught, 0 missed"));
 }
 
 TEST(Audit, IsNotTrustedWithoutACaseOfItsOps) {

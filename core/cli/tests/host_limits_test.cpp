@@ -11,9 +11,11 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
+// The tolerance keeps it from being judged in blocks, and the NaN from the reference's fast path.
 std::string large_and_small_relu(int64_t elements) {
   return fmt::format(R"({{"cases": [
-    {{"name": "large", "op": "Relu", "inputs": [{{"shape": [{}]}}]}},
+    {{"name": "large", "op": "Relu", "tolerance": "exact",
+     "inputs": [{{"shape": [{}], "set": [{{"at": 0, "to": "nan"}}]}}]}},
     {{"name": "small", "op": "Relu", "inputs": [{{"shape": [5]}}]}}]}})",
                      elements);
 }
@@ -83,6 +85,16 @@ TEST(OutOfMemory, CostsOneResultWhereverItHappens) {
         space.load(opconform_in_kib(space, 500'000, "run" + on_misbehaving()), "report"),
         "opconform ran out of memory on large");
   }
+}
+
+TEST(OutOfMemory, CostsOneResultThatIsJudgedInBlocks) {
+  const Workspace space;
+  space.write("cases.json", R"({"cases": [
+    {"name": "large", "op": "Relu", "inputs": [{"shape": [200000000]}]},
+    {"name": "small", "op": "Relu", "inputs": [{"shape": [5]}]}]})");
+  expect_only_large_is_not_run(
+      space.load(opconform_in_kib(space, 500'000, "run" + on_misbehaving()), "report"),
+      "opconform ran out of memory on large");
 }
 
 TEST(OutOfMemory, InTheWorkersOwnBuffersIsNoCrash) {
