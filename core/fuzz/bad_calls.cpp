@@ -121,7 +121,9 @@ struct Breach {
 // The catalogue refuses these, but the op's own specification gives them a meaning or leaves them
 // open. An honest backend may answer them.
 bool may_be_answered(const Op& op, const std::string& change, std::string_view message) {
-  const auto says = [&](std::string_view words) { return message.find(words) != std::string::npos; };
+  const auto says = [&](std::string_view words) {
+    return message.find(words) != std::string::npos;
+  };
   const bool repeats_axis = (says("are distinct") || says("different axes")) &&
                             (change == "shape" || change == "length") && op.name != "Unsqueeze";
   const bool has_no_plane = says("has rank 3 or more") &&
@@ -166,7 +168,8 @@ Case bad_case(const Op& op, const Sample& sample, const std::string& name,
   for (size_t i = 0; i < spec.inputs.size(); ++i) {
     if (!spec.inputs[i] || op.input_at(i)->is_geometry) continue;
     const bool is_floating = sample.inputs[i]->is_floating();
-    const Values drawn = is_floating ? Values{source::Uniform{0.5, 1}} : Values{source::Integers{0, 0}};
+    const Values drawn =
+        is_floating ? Values{source::Uniform{0.5, 1}} : Values{source::Integers{0, 0}};
     const Values listed = std::exchange(spec.inputs[i]->values, drawn);
     const bool has_part = !breaks_rule_at(spec, message);
     if (has_part || !is_floating) spec.inputs[i]->values = listed;

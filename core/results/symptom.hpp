@@ -26,10 +26,28 @@ struct Symptom {
 };
 
 /// Those of a fault, those that a wrong NaN or infinity has in place of `values`, and verdicts.
-inline constexpr auto symptom_kinds = std::to_array<std::string_view>({
-    "values",       "nan",   "infinity", "lost_nan", "lost_infinity", "unwritten",
-    "shape",        "dtype", "lod",      "filler",   "out_of_bounds", "input_changed",
-    "distribution", "not_refused", "repeatable", "batch-invariant", "thread-invariant", "error", "crash", "timeout", "fail", "flaky"});
+inline constexpr auto symptom_kinds = std::to_array<std::string_view>({"values",
+                                                                       "nan",
+                                                                       "infinity",
+                                                                       "lost_nan",
+                                                                       "lost_infinity",
+                                                                       "unwritten",
+                                                                       "shape",
+                                                                       "dtype",
+                                                                       "lod",
+                                                                       "filler",
+                                                                       "out_of_bounds",
+                                                                       "input_changed",
+                                                                       "distribution",
+                                                                       "not_refused",
+                                                                       "repeatable",
+                                                                       "batch-invariant",
+                                                                       "thread-invariant",
+                                                                       "error",
+                                                                       "crash",
+                                                                       "timeout",
+                                                                       "fail",
+                                                                       "flaky"});
 
 /// The kind of symptom of one wrong element. `expected` is rounded to the tensor's type.
 std::string_view kind_of_error(double expected, double got);

@@ -98,7 +98,7 @@ std::optional<std::string> view_problem(const View& view, const Shape& shape, bo
     return std::to_string(view.strides.size()) + " strides given, but the shape " +
            to_string(shape) + " has " + std::to_string(shape.size()) + " axes";
   }
-  if (const auto problem = shape_problem(shape)) return problem;
+  if (auto problem = shape_problem(shape)) return problem;
   // In doubles, which cannot overflow.
   double back = 0;
   auto onward = static_cast<double>(view.offset);

@@ -43,7 +43,8 @@ int64_t range_length(const CallView& call) {
   const int64_t delta = host_integers(call.input(2))[0];
   const bool is_unsigned = call.input(0).dtype() == OC_UINT64;
   const bool rises = is_unsigned || delta > 0;
-  const bool is_below = is_unsigned ? static_cast<uint64_t>(start) < static_cast<uint64_t>(limit) : start < limit;
+  const bool is_below =
+      is_unsigned ? static_cast<uint64_t>(start) < static_cast<uint64_t>(limit) : start < limit;
   if (start == limit || is_below != rises) return 0;
   // The distance may not fit in an int64.
   const uint64_t direction = rises ? 1 : -1;
