@@ -38,6 +38,7 @@ if(OPCONFORM_PARTS STREQUAL "all")
   set_target_properties(opconform_sdk PROPERTIES EXPORT_NAME sdk)
   install(TARGETS opconform opconform_abi opconform_sdk EXPORT opconform-targets
           INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+  install(TARGETS opconform_tools)
   if(TARGET opconform_onnx)
     install(TARGETS opconform_onnx RUNTIME COMPONENT onnx)
     list(APPEND optional_components onnx)

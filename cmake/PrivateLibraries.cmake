@@ -1,7 +1,7 @@
 # The main .deb has its own copies of fmt and Highway, because their packages change name from one
 # release of Debian or Ubuntu to the next. Other installations use the system's.
 
-set_property(TARGET opconform APPEND PROPERTY INSTALL_RPATH
+set_property(TARGET opconform opconform_tools APPEND PROPERTY INSTALL_RPATH
              "$ORIGIN/${OPCONFORM_BIN_TO_PLUGINS}/runtime")
 foreach(plugin IN LISTS main_plugins)
   get_target_property(folder ${plugin} LIBRARY_OUTPUT_DIRECTORY)

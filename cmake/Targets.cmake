@@ -1,13 +1,24 @@
 # The kinds of target that the folders declare.
 
-# Every module parses these. The builds for a board are too small to gain from it.
-if(OPCONFORM_PARTS STREQUAL "all" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+if(NOT OPCONFORM_SANITIZE)
+  set(OPCONFORM_COLD_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
+endif()
+
+# Every module parses these headers. GCC takes its optimisation flags from a precompiled header,
+# whatever its command line says, so each set of flags needs one of its own.
+function(opconform_standard_headers target)
   file(CONFIGURE OUTPUT standard_headers.cpp CONTENT "")
-  add_library(opconform_standard_headers OBJECT "${PROJECT_BINARY_DIR}/standard_headers.cpp")
-  target_compile_options(opconform_standard_headers PRIVATE -ffp-contract=off)
-  target_precompile_headers(opconform_standard_headers PRIVATE
+  add_library(${target} OBJECT "${PROJECT_BINARY_DIR}/standard_headers.cpp")
+  target_compile_options(${target} PRIVATE -ffp-contract=off ${ARGN})
+  target_precompile_headers(${target} PRIVATE
     <algorithm> <array> <chrono> <cmath> <filesystem> <fstream> <functional> <map> <memory> <mutex>
     <numeric> <optional> <set> <span> <sstream> <string> <unordered_map> <variant> <vector>)
+endfunction()
+
+# The builds for a board are too small to gain from them.
+if(OPCONFORM_PARTS STREQUAL "all" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  opconform_standard_headers(opconform_standard_headers)
+  opconform_standard_headers(opconform_cold_headers ${OPCONFORM_COLD_OPTIONS})
 endif()
 
 # opconform_library(NAME SOURCES ... [USES ...] [PRIVATE ...] [COLD] [OWN_FLAGS]) makes the module
@@ -18,11 +29,13 @@ function(opconform_library name)
   add_library(opconform_${name} STATIC ${ARG_SOURCES})
   target_include_directories(opconform_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
   target_link_libraries(opconform_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATE})
-  if(TARGET opconform_standard_headers AND NOT ARG_OWN_FLAGS)
-    target_precompile_headers(opconform_${name} REUSE_FROM opconform_standard_headers)
+  set(headers opconform_standard_headers)
+  if(ARG_COLD)
+    set(headers opconform_cold_headers)
+    target_compile_options(opconform_${name} PRIVATE ${OPCONFORM_COLD_OPTIONS})
   endif()
-  if(ARG_COLD AND NOT OPCONFORM_SANITIZE)
-    target_compile_options(opconform_${name} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+  if(TARGET ${headers} AND NOT ARG_OWN_FLAGS)
+    target_precompile_headers(opconform_${name} REUSE_FROM ${headers})
   endif()
 endfunction()
 

@@ -1,7 +1,7 @@
 # The component "wheel": an installation inside the package's folder, with the libraries that a
 # plain Linux system lacks. Any build tree has it, so that a wheel can be made without a rebuild.
 
-set(programs opconform opconform_worker)
+set(programs opconform opconform_tools opconform_worker)
 if(TARGET opconform_onnx)
   list(APPEND programs opconform_onnx)
 endif()

@@ -6,27 +6,40 @@ target_compile_options(opconform_main PRIVATE -O1)
 target_compile_definitions(opconform_main PRIVATE OPCONFORM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(opconform_main PUBLIC opconform_commands PRIVATE CLI11::CLI11)
 
-add_executable(opconform onnx_handover.cpp)
-target_link_libraries(opconform PRIVATE opconform_main)
-set_target_properties(opconform PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${OPCONFORM_BIN_DIR}")
+# The program and its twins have one command line, and hand over the commands that they lack.
+function(opconform_program target)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
+  add_executable(${target} ${ARG_SOURCES})
+  target_compile_options(${target} PRIVATE -O1)
+  target_link_libraries(${target} PRIVATE opconform_main ${ARG_USES})
+  string(REPLACE _ - name ${target})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY "${OPCONFORM_BIN_DIR}")
+endfunction()
+
+opconform_program(opconform SOURCES onnx_handover.cpp tools_handover.cpp)
 add_executable(opconform::opconform ALIAS opconform)
 add_dependencies(opconform opconform_worker)
+opconform_program(opconform_tools SOURCES onnx_handover.cpp USES opconform_tool_commands)
 if(TARGET opconform_importer)
-  add_executable(opconform_onnx export_command.cpp import_command.cpp model_command.cpp)
-  target_compile_options(opconform_onnx PRIVATE -O1)
-  target_link_libraries(opconform_onnx PRIVATE opconform_main opconform_importer)
-  set_target_properties(opconform_onnx PROPERTIES
-    OUTPUT_NAME opconform-onnx RUNTIME_OUTPUT_DIRECTORY "${OPCONFORM_BIN_DIR}")
+  opconform_program(opconform_onnx
+    SOURCES export_command.cpp import_command.cpp model_command.cpp tools_handover.cpp
+    USES opconform_importer)
 endif()
 
+opconform_library(tool_commands COLD
+  SOURCES audit_command.cpp bench_command.cpp device_audit_text.cpp fuzz_command.cpp
+          probe_command.cpp refusals_command.cpp
+  USES opconform_audit opconform_bench opconform_commands opconform_fuzz opconform_probe
+  PRIVATE TBB::tbb)
+target_compile_definitions(opconform_tool_commands PRIVATE OPCONFORM_VERSION="${PROJECT_VERSION}")
+
 opconform_library(commands COLD
-  SOURCES audit_command.cpp bench_command.cpp check_command.cpp device_audit_text.cpp
-          doctor_command.cpp folder_commands.cpp fuzz_command.cpp installation.cpp
+  SOURCES check_command.cpp doctor_command.cpp folder_commands.cpp installation.cpp
           list_command.cpp new_plugin_command.cpp ops_command.cpp plugins_command.cpp
-          probe_command.cpp profile_command.cpp record_command.cpp recorder.cpp
-          rerun_command.cpp run_command.cpp schema.cpp settings.cpp signatures.cpp
-          sweep_command.cpp
-  USES opconform_audit opconform_bench opconform_expect opconform_fuzz opconform_probe opconform_report
+          profile_command.cpp record_command.cpp recorder.cpp rerun_command.cpp run_command.cpp
+          schema.cpp settings.cpp signatures.cpp sweep_command.cpp
+  USES opconform_expect opconform_record opconform_report
   PRIVATE TBB::tbb)
 opconform_embed(opconform_commands ../abi/include/opconform/abi.h)
 opconform_embed(opconform_commands case.schema.json)

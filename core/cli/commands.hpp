@@ -106,6 +106,7 @@ struct AuditOptions {
   std::vector<std::string> leniencies_off;
   std::string out = "reports/audit";
   std::optional<double> timeout;
+  std::vector<std::string> command;
 };
 
 struct ProbeOptions {
@@ -114,6 +115,7 @@ struct ProbeOptions {
   PluginOptions plugins;
   std::string out;
   std::optional<double> timeout;
+  std::vector<std::string> command;
 };
 
 struct RecordOptions {
@@ -184,6 +186,7 @@ struct OpsOptions {
   bool schema = false;
   bool json = false;
   bool refusals = false;
+  std::vector<std::string> command;
 };
 
 Outcome run_command(const RunOptions& options);
@@ -210,6 +213,7 @@ Outcome plugins_command(const PluginOptions& options);
 Outcome doctor_command(const DoctorOptions& options);
 Outcome profile_command(const ProfileOptions& options);
 Outcome ops_command(const OpsOptions& options);
+Outcome refusals_command(const OpsOptions& options);
 Outcome list_command(const ListOptions& options);
 Outcome new_plugin_command(const NewPluginOptions& options);
 

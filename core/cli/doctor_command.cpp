@@ -144,8 +144,12 @@ void check_pythons(const DoctorOptions& options) {
     check_python_backend(std::string(name), pythons.front(), runs_plugins);
 }
 
+void check_tool_commands() {
+  if (fs::exists(tools_program_path())) return print_found("tools", "audit, bench, fuzz and probe");
+  print_missing("tools", "audit, bench, fuzz and probe were not built", "scripts/build");
+}
+
 void check_onnx_commands() {
-  fmt::print("\nCommands\n");
   if (fs::exists(onnx_program_path()))
     return print_found("onnx", "model, import-onnx and export-onnx");
   print_missing("onnx", "model, import-onnx and export-onnx were not built or installed",
@@ -163,6 +167,8 @@ Outcome doctor_command(const DoctorOptions& options) {
     if (plugin.name == "reference" || plugin.name == "cpu") can_run = can_run && is_found;
   }
   check_pythons(options);
+  fmt::print("\nCommands\n");
+  check_tool_commands();
   check_onnx_commands();
   return can_run ? Outcome::clean : Outcome::untrusted;
 }

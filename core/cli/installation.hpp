@@ -13,6 +13,11 @@ std::filesystem::path program_path();
 std::filesystem::path worker_path();
 /// The twin of the program that links protobuf.
 std::filesystem::path onnx_program_path();
+/// The twin that has `audit`, `bench`, `fuzz` and `probe`.
+std::filesystem::path tools_program_path();
+/// Becomes the twin, with this command line. If the twin is missing, the error gives `remedy`.
+[[noreturn]] void hand_over(const std::filesystem::path& twin, std::vector<std::string> words,
+                            const std::string& remedy);
 /// "cases", "benchmarks", "sweeps", "examples" or "profiles"
 std::filesystem::path bundled_data(const std::string& name);
 

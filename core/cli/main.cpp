@@ -83,6 +83,10 @@ class CommandLine {
   Outcome outcome_ = Outcome::untrusted;
 };
 
+Outcome ops_or_refusals(const OpsOptions& options) {
+  return options.refusals ? refusals_command(options) : ops_command(options);
+}
+
 int run_command_line(int argc, char** argv) {
   const RunOptions run{.command = {argv, argv + argc}};
   CommandLine line;
@@ -96,8 +100,10 @@ int run_command_line(int argc, char** argv) {
   line.add("model", "Run an ONNX model layer by layer, and find the first wrong one", model_command,
            {run});
   line.add("fuzz", "Draw new cases, and shrink and save each finding", fuzz_command, {run});
-  line.add("audit", "Show that the suite catches deliberate faults", audit_command);
-  line.add("probe", "Measure how a backend computes, and write its profile", probe_command);
+  line.add("audit", "Show that the suite catches deliberate faults", audit_command,
+           {.command = run.command});
+  line.add("probe", "Measure how a backend computes, and write its profile", probe_command,
+           {.command = run.command});
   line.add("bench", "Run cases, and time those that pass", bench_command, {run});
   line.add("sweep", "Try every 16-bit input of the ops of one operand", sweep_command, {run});
   line.add("diff", "Compare two report folders; exit 1 on a regression", diff_command);
@@ -106,7 +112,8 @@ int run_command_line(int argc, char** argv) {
   line.add("expect", "Write or refresh a file of known findings from a run", expect_command);
   line.add("report", "Make a report folder's pages again", report_command);
   line.add("plugins", "List backends with their devices", plugins_command);
-  line.add("ops", "List ops with their operands, or describe the named ones", ops_command);
+  line.add("ops", "List ops with their operands, or describe the named ones", ops_or_refusals,
+           {.command = run.command});
   line.add("profile", "List the bundled profiles, or tell one in plain words", profile_command);
   line.add("list", "Print the name and file of each selected case, as JSON lines", list_command);
   line.add("new-plugin", "Write a plugin that passes Relu, to start from", new_plugin_command);

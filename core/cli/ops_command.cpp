@@ -7,7 +7,6 @@
 #include "core/cli/commands.hpp"
 #include "core/cli/schema.hpp"
 #include "core/cli/signatures.hpp"
-#include "core/fuzz/bad_calls.hpp"
 #include "core/ops/conventions.hpp"
 #include "core/ops/registry.hpp"
 #include "core/report/escape.hpp"
@@ -122,16 +121,6 @@ std::string manual() {
          index + pages;
 }
 
-std::string refusals_file(const std::vector<std::string>& names) {
-  std::vector<Case> cases;
-  for (const Op& op : all_ops()) {
-    const auto is_meant = [&](const std::string& name) { return &parse_op(name) == &op; };
-    if (names.empty() || std::ranges::any_of(names, is_meant))
-      std::ranges::move(fuzz::bad_calls_of(op), std::back_inserter(cases));
-  }
-  return write_cases(cases);
-}
-
 Table overview() {
   Table table{{"family", "gradient", "op"}};
   for (const Op& op : all_ops())
@@ -144,10 +133,6 @@ Table overview() {
 Outcome ops_command(const OpsOptions& options) {
   if (options.schema || options.json) {
     fmt::print("{}", options.schema ? case_schema() : signatures_json());
-    return Outcome::clean;
-  }
-  if (options.refusals) {
-    fmt::print("{}", refusals_file(options.names));
     return Outcome::clean;
   }
   if (options.names.empty()) fmt::print("{}", options.markdown ? manual() : to_text(overview()));

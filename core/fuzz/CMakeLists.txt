@@ -3,8 +3,6 @@ opconform_library(fuzz COLD
           sketch.cpp triage.cpp variation.cpp
   USES opconform_record
   PRIVATE TBB::tbb)
-# The time goes into the reference and the backends, and little into this folder.
-target_compile_options(opconform_fuzz PRIVATE -O1)
 
 file(GLOB tests CONFIGURE_DEPENDS tests/*.cpp)
 opconform_test(fuzz SOURCES ${tests} USES opconform_fuzz)

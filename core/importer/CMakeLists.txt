@@ -24,8 +24,6 @@ opconform_library(importer COLD
   PRIVATE opconform_onnx_model opconform_worker_parts onnx_proto "${MINIZIP_LIBRARY}")
 target_include_directories(opconform_importer SYSTEM PRIVATE
   "${MINIZIP_INCLUDE_DIR}" "${BOOST_DLL_INCLUDE_DIR}")
-# The time goes into the reference, and hardly any into this folder.
-target_compile_options(opconform_importer PRIVATE -O1)
 
 if(OPCONFORM_TESTS)
   add_subdirectory(tests)

@@ -4,7 +4,5 @@ opconform_library(probe COLD
           matrix_product.cpp measured_rules.cpp menu.cpp observe.cpp operands.cpp rules.cpp
           worker_device.cpp
   USES opconform_fuzz)
-# The time goes into the reference and the backend, and little into this folder.
-target_compile_options(opconform_probe PRIVATE -O1)
 
 opconform_test(probe SOURCES tests/probe_test.cpp USES opconform_probe opconform_faults)

@@ -1,4 +1,4 @@
-opconform_library(runner COLD
+opconform_library(runner
   SOURCES bad_call.cpp call_judge.cpp case_trials.cpp channel.cpp closing.cpp deadlines.cpp declarations.cpp examine.cpp
           fresh_workers.cpp large_call.cpp large_stage.cpp properties.cpp step_views.cpp
           fused.cpp graph_step.cpp host_limits.cpp journal.cpp known_seed.cpp new_record.cpp

@@ -1,4 +1,4 @@
-opconform_library(lowering COLD
+opconform_library(lowering
   SOURCES
     builder.cpp context.cpp dataflow.cpp dims.cpp expr.cpp host_values.cpp loop_compiler.cpp
     lowering.cpp plan.cpp small_types.cpp tensor.cpp

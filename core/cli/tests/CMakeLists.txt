@@ -3,7 +3,7 @@ opconform_library(test_harness OWN_FLAGS SOURCES harness.cpp USES opconform_repo
 target_compile_options(opconform_test_harness PRIVATE -O0)
 target_compile_definitions(opconform_test_harness PRIVATE
   OPCONFORM_SOURCE_DIR="${PROJECT_SOURCE_DIR}" OPCONFORM_BINARY_DIR="${PROJECT_BINARY_DIR}")
-add_dependencies(opconform_test_harness opconform opconform_plugin_reference)
+add_dependencies(opconform_test_harness opconform opconform_tools opconform_plugin_reference)
 
 set(test_plugins "${PROJECT_BINARY_DIR}/tests")
 opconform_plugin(misbehaving SOURCES misbehaving_plugin.cpp USES opconform_sdk

@@ -24,6 +24,15 @@ TEST(Doctor, GivesTheCauseAndTheRemedyOfWhatIsMissing) {
   EXPECT_THAT(doctor.out,
               ContainsRegex("missing +torch +[^\n]*\n +run: /no/python -m pip install"));
   EXPECT_THAT(doctor.out, ContainsRegex("missing +onnx +model"));
+  EXPECT_THAT(doctor.out, ContainsRegex("missing +tools +audit[^\n]*\n +run: scripts/build"));
+}
+
+TEST(ABuildForRunsAlone, SaysHowToGetTheOtherCommands) {
+  const Workspace space;
+  std::filesystem::copy(build_path("bin/opconform"), space.path("opconform"));
+  const Finished fuzz = space.execute({"./opconform", "fuzz", "--plugin", "cpu"});
+  EXPECT_EQ(fuzz.exit_code, 2);
+  EXPECT_THAT(fuzz.err, ContainsRegex("opconform-tools is missing.*run scripts/build"));
 }
 
 TEST(ManPage, HasEachCommandWithItsOptions) {
