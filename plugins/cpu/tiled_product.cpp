@@ -145,11 +145,12 @@ class TiledProduct : public Product {
 
   // ---- Running ----
 
-  /// A last strip of under four rows would run at a fraction of the speed, so it borrows some.
+  /// A short strip waits for b, so the last few strips share the rows that are lacking.
   int64_t first_row(int64_t strip) const {
-    if (strip == strips_) return shape_.rows();
-    const int64_t row = strip * strip_rows;
-    return strip > 0 ? std::min(row, shape_.rows() - 4) : row;
+    const int64_t lacking = strips_ * strip_rows - shape_.rows();
+    const int64_t short_strips = std::min(lacking, strips_);
+    const int64_t passed = strip - (strips_ - short_strips);
+    return strip * strip_rows - (passed > 0 ? lacking * passed / short_strips : 0);
   }
 
   void run_task(const Operands& operands, int64_t batch, Range strips, Range panels,

@@ -124,13 +124,19 @@ auto tile_kernel(int rows, int64_t vectors) {
   return kernels[(rows - 1) * panel_vectors + vectors - 1];
 }
 
-/// The columns after the last whole panel. They go through a buffer that has room for all lanes.
+/// The columns after the last whole panel. Unless they fill their vectors, they go through a buffer
+/// that has room for all lanes.
 void multiply_edge(const Strip& strip, int64_t panel) {
   const int64_t first = panel * panel_width;
   const int64_t count = strip.columns - first;
   HWY_ALIGN float buffer[strip_rows * panel_width];
   Strip edge = strip;
   edge.b += panel * strip.b_panel_stride;
+  if (count % lanes == 0) {
+    edge.c += first;
+    if (edge.addend != nullptr) edge.addend += first;
+    return tile_kernel(strip.rows, count / lanes)(edge, 1);
+  }
   edge.c = buffer;
   edge.c_stride = panel_width;
   edge.addend = nullptr;
