@@ -34,14 +34,14 @@ ProductShape product_shape(const Conv& conv, const PlaneLayout& plane, const flo
     return Axis(apart, per_image ? conv.groups * group_stride : 0) *
            Axis(conv.groups, group_stride);
   };
-  ProductShape shape{
-      .a = {batch(channels * depth, false), {channels, depth}, {depth, 1}, constant},
-      .b = {batch(x_group, true),
-            Axis(joined, conv.groups * x_group) * plane.output_rows * Axis(conv.axes[2].output, 1),
-            Axis(conv.in_channels, plane.size) * plane.taps},
-      .out = {batch(channels * outputs, true),
-              {channels, outputs},
-              Axis(joined, conv.groups * channels * outputs) * Axis(outputs, 1)}};
+  ProductShape shape{.a = {batch(channels * depth, false), {channels, depth}, {depth, 1}, constant},
+                     .b = {batch(x_group, true),
+                           Axis(joined, conv.groups * x_group) * plane.output_rows *
+                               Axis(conv.axes[2].output, plane.output_step),
+                           Axis(conv.in_channels, plane.size) * plane.taps},
+                     .out = {batch(channels * outputs, true),
+                             {channels, outputs},
+                             Axis(joined, conv.groups * channels * outputs) * Axis(outputs, 1)}};
   if (conv.bias != lowering::no_buffer) {
     shape.bias = {batch(channels, false), {channels, 1}, {joined * outputs, 0}};
   }

@@ -1,5 +1,5 @@
-// The product with a few columns. The tiled one would leave most lanes empty, so here each column
-// takes four lanes, for four steps of the depth.
+// The product with a few columns. The tiled one would leave lanes or registers empty, so here each
+// column takes two or four lanes, for as many steps of the depth.
 #include <algorithm>
 #include <utility>
 
@@ -9,13 +9,19 @@
 namespace opconform::cpu {
 namespace {
 
+/// The lanes that each column takes, so that all of them fill two vectors at most.
+int64_t steps_of(const ProductShape& shape, int64_t lanes) {
+  return 2 * shape.columns() <= lanes ? 4 : 2;
+}
+
 class NarrowProduct : public Product {
  public:
   NarrowProduct(ProductShape shape, Device& device)
       : shape_(std::move(shape)),
         kernels_(device.kernels.matrix),
         pool_(device.pool),
-        width_(kernels_.lanes / 2),
+        steps_(steps_of(shape_, kernels_.lanes)),
+        width_(2 * kernels_.lanes / steps_),
         writes_in_place_(shape_.columns() == width_ && shape_.out.columns.is_contiguous() &&
                          shape_.out.rows.is_regular() && shape_.out.rows.stride() == width_) {}
 
@@ -23,7 +29,8 @@ class NarrowProduct : public Product {
     for (int64_t batch = 0; batch < shape_.batch(); ++batch) {
       pack(operands.b + shape_.b.batch[batch]);
       const int64_t strips = shape_.rows() / strip_rows;
-      const auto cycles = static_cast<double>(strip_rows * (shape_.depth() + 12)) / 4;
+      const auto cycles =
+          static_cast<double>(strip_rows * (shape_.depth() + 12)) / static_cast<double>(steps_);
       pool_.run(strips, cycles, [&](int64_t begin, int64_t end) {
         multiply(operands, batch, begin * strip_rows, end - begin);
       });
@@ -39,8 +46,9 @@ class NarrowProduct : public Product {
     const int64_t step = shape_.b.depth.stride();
     for (int64_t j = 0; j < shape_.columns(); ++j) {
       const float* column = b + shape_.b.lines[j];
-      for (int64_t k = 0; k < shape_.depth(); k += 4) {
-        for (int64_t i = 0; i < 4; ++i) packed[k * width_ + j * 4 + i] = column[(k + i) * step];
+      for (int64_t k = 0; k < shape_.depth(); k += steps_) {
+        for (int64_t i = 0; i < steps_; ++i)
+          packed[k * width_ + j * steps_ + i] = column[(k + i) * step];
       }
     }
   }
@@ -54,9 +62,13 @@ class NarrowProduct : public Product {
                 .stride = width_};
     block.sums = writes_in_place_ ? operands.out + corner(shape_.out, block)
                                   : buffer.reserve(block.rows * width_);
-    kernels_.narrow_strips(operands.a + shape_.a.batch[batch] + shape_.a.lines[row],
-                           shape_.a.lines.stride(), packed_.data(), shape_.depth(), block.sums,
-                           strips);
+    kernels_.narrow_strips({.count = strips,
+                            .depth = shape_.depth(),
+                            .steps = steps_,
+                            .a = operands.a + shape_.a.batch[batch] + shape_.a.lines[row],
+                            .a_stride = shape_.a.lines.stride(),
+                            .b = packed_.data(),
+                            .c = block.sums});
     scale_block(kernels_, shape_, operands.bias, block);
     if (!writes_in_place_) store_block(kernels_, shape_, operands.out, block);
   }
@@ -64,6 +76,7 @@ class NarrowProduct : public Product {
   ProductShape shape_;
   const MatrixKernels& kernels_;
   ThreadPool& pool_;
+  int64_t steps_;
   int64_t width_;
   bool writes_in_place_;
   AlignedBuffer<float> packed_;
@@ -73,9 +86,10 @@ class NarrowProduct : public Product {
 
 bool is_narrow(const ProductShape& shape, int64_t lanes) {
   // A longer sum is left to the tiled product, whose slices keep b in the cache.
-  return lanes >= 8 && 2 * shape.columns() <= lanes && 4 * shape.columns() > lanes &&
-         shape.rows() >= 4 * strip_rows && shape.depth() % 4 == 0 && shape.depth() <= 4096 &&
-         shape.a.depth.is_contiguous() && shape.a.lines.is_regular() && shape.b.depth.is_regular();
+  return lanes >= 8 && shape.columns() <= lanes && 4 * shape.columns() > lanes &&
+         shape.rows() >= 4 * strip_rows && shape.depth() % steps_of(shape, lanes) == 0 &&
+         shape.depth() <= 4096 && shape.a.depth.is_contiguous() && shape.a.lines.is_regular() &&
+         shape.b.depth.is_regular();
 }
 
 std::unique_ptr<Product> make_narrow_product(ProductShape shape, Device& device) {

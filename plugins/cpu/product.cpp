@@ -105,7 +105,7 @@ void transpose(ProductShape& shape) {
 double packing_cycles(const Factor& b) {
   if (b.constant != nullptr) return 0;
   if (b.lines.is_contiguous()) return 0.25;
-  if (!b.lines.is_regular()) return 0.35;
+  if (!b.lines.is_regular()) return b.lines.run(0, 2) == 2 ? 0.35 : 1.5;
   return b.depth.is_contiguous() ? 0.4 : 1.5;
 }
 
@@ -119,8 +119,9 @@ double tiled_cycles(const Factor& a, const Factor& b, const Axis& out_columns, i
   const double edge = ceil_div(b.lines.size(), lanes) % 2 != 0 ? 0.33 : 0;
   double cycles = std::max(rows, 2.0) * (vectors + edge) * depth / 2;
   if (a.constant == nullptr && !a.depth.is_contiguous()) {
-    // An image is read where it is, a little more slowly. Anything else is packed.
-    cycles += a.depth.is_regular() ? rows * depth * 0.5 : cycles * 0.06;
+    // An image is read where it is, which slows only the widest tile. Anything else is packed.
+    const double slowdown = lanes > 8 ? 0.06 : 0;
+    cycles += a.depth.is_regular() ? rows * depth * 0.5 : cycles * slowdown;
   }
   cycles += columns * depth * packing_cycles(b);
   if (!out_columns.is_contiguous())

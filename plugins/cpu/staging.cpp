@@ -82,8 +82,11 @@ bool can_read_in_place(const Window& window) {
     return axis.pad == 0 &&
            (axis.output - 1) * axis.stride + (axis.kernel - 1) * axis.dilation < axis.input;
   };
+  const WindowAxis& width = window[2];
+  // Gathering the outputs of patches costs as much in a copy as it does in the product.
+  const bool patches = width.kernel >= 4 && width.stride >= width.kernel;
   return std::ranges::all_of(window, stays_inside) &&
-         (window[2].stride == 1 || window[2].output == 1);
+         (width.stride == 1 || width.output == 1 || patches);
 }
 
 PlaneLayout layout_in_place(const Window& window) {
@@ -94,7 +97,8 @@ PlaneLayout layout_in_place(const Window& window) {
                   Axis(height.kernel, height.dilation * width.input) *
                   Axis(width.kernel, width.dilation),
           .output_rows = Axis(depth.output, depth.stride * slab) *
-                         Axis(height.output, height.stride * width.input)};
+                         Axis(height.output, height.stride * width.input),
+          .output_step = width.stride};
 }
 
 Staging::Staging(const Window& window, int64_t channels)

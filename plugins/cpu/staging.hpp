@@ -17,10 +17,12 @@ using Window = std::array<lowering::WindowAxis, 3>;
 struct PlaneLayout {
   int64_t size = 0;
   Axis taps;
-  Axis output_rows;  ///< Along a row, outputs are neighbours.
+  Axis output_rows;
+  int64_t output_step = 1;  ///< Along a row. It is 1 in a staged plane.
 };
 
-/// Whether no tap meets the padding and outputs in a row are neighbours, so that no copy is needed.
+/// Whether no tap meets the padding, and a copy would not make the outputs of a row cheaper to
+/// read.
 bool can_read_in_place(const Window& window);
 /// Only if it can.
 PlaneLayout layout_in_place(const Window& window);

@@ -17,8 +17,11 @@
 namespace opconform::cpu {
 namespace {
 
-/// Where b is read in place, each step of the depth is a stream for the prefetcher to follow.
-constexpr int64_t streamed_slice_depth = 96;
+/// Where b is read in place, each step of the depth is a stream for the prefetcher to follow. Only
+/// the first strip waits for those, so the more strips follow it, the longer a slice may be.
+int64_t streamed_slice_depth(int64_t strips) { return 48 * std::min<int64_t>(strips, 4); }
+/// One row reads b only once, so just its sums have to stay in the cache.
+constexpr int64_t single_row_columns = 4096;
 /// A strip of an image takes more cache lines for each step of the depth.
 constexpr int64_t image_slice_depth = 256;
 /// The most strips in a block that is not written in place.
@@ -94,7 +97,7 @@ class TiledProduct : public Product {
     reads_b_in_place_ = b.constant == nullptr && b.lines.is_contiguous() && b.depth.is_regular() &&
                         strips_ <= max_strips;
     int64_t limit = shape_.a.depth.is_regular() ? max_slice_depth : image_slice_depth;
-    if (reads_b_in_place_ && !compact) limit = streamed_slice_depth;
+    if (reads_b_in_place_ && !compact) limit = streamed_slice_depth(strips_);
     slice_depth_ = ceil_div(shape_.depth(), ceil_div(shape_.depth(), limit));
     if (shape_.bias && shape_.alpha == 1 && shape_.beta == 1) {
       if (shape_.bias->columns.is_contiguous()) {
@@ -107,7 +110,9 @@ class TiledProduct : public Product {
 
   /// The fewest blocks that fit the cache, or a few more if the threads then finish sooner.
   void choose_blocks() {
-    const int64_t columns = std::min(packed_floats() / slice_depth_, max_pack_columns);
+    const int64_t columns = reads_b_in_place_ && shape_.rows() == 1
+                                ? single_row_columns
+                                : std::min(packed_floats() / slice_depth_, max_pack_columns);
     const int64_t min_columns = ceil_div(panels_, columns / kernels_.panel_width);
     const int64_t min_rows = writes_in_place_ ? 1 : ceil_div(strips_, max_buffered_strips);
     const int64_t threads = pool_.shares(cycles()) ? pool_.threads() : 1;

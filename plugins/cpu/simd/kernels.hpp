@@ -36,6 +36,18 @@ struct Strip {
   const float* row_bias = nullptr;  ///< Optional: one value for each row.
 };
 
+/// c = a x b for whole strips of rows, and 2 * lanes / steps columns. Each column has a lane for
+/// each of `steps` neighbouring depths, so b is [depth / steps][columns][steps]. c is dense.
+struct NarrowStrips {
+  int64_t count = 0;
+  int64_t depth = 0;
+  int64_t steps = 0;  ///< 2 or 4.
+  const float* a = nullptr;
+  int64_t a_stride = 0;
+  const float* b = nullptr;
+  float* c = nullptr;
+};
+
 /// Element (k, j) is data[depth_offsets[k] + column_offsets[j]].
 struct Scattered {
   const float* data = nullptr;
@@ -75,10 +87,8 @@ struct MatrixKernels {
   /// out[j] = the dot product of `x` and the `depth` elements at rows + j * stride.
   void (*dots)(const float* x, const float* rows, int64_t stride, int64_t depth, float* out,
                int64_t count) = nullptr;
-  /// c = a x b for whole strips of rows, and lanes / 2 columns. b is [depth / 4][lanes / 2][4], and
-  /// c is dense. Only for 8 lanes or more.
-  void (*narrow_strips)(const float* a, int64_t a_stride, const float* b, int64_t depth, float* c,
-                        int64_t strips) = nullptr;
+  /// Only for 8 lanes or more.
+  void (*narrow_strips)(const NarrowStrips& strips) = nullptr;
   /// Writes [panel][depth][panel_width], with zeros to the end of the last vector.
   void (*pack)(const Scattered& from, float* panels) = nullptr;
   /// to[j * to_stride + i] = from[i * from_stride + j]

@@ -1,6 +1,7 @@
 // The multiplying kernels: a GEMM tile, dot products, and the filter of a depthwise convolution.
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "plugins/cpu/simd/targets.hpp"
@@ -256,26 +257,41 @@ HWY_INLINE Vector add_pairs(Vector low, Vector high) {
   return hn::Add(hn::ConcatEven(d, high, low), hn::ConcatOdd(d, high, low));
 }
 
-void narrow_strips(const float* a, int64_t a_stride, const float* b, int64_t depth, float* c,
-                   int64_t strips) {
-  for (; strips > 0; --strips, a += strip_rows * a_stride, c += strip_rows * lanes / 2) {
+/// Two or four neighbouring elements, repeated through a vector.
+template <int count>
+HWY_INLINE Vector load_repeated(const float* from) {
+  if constexpr (count == 4) return hn::LoadDup128(d, from);
+  double pair = 0;
+  std::memcpy(&pair, from, sizeof pair);
+  return hn::BitCast(d, hn::Set(hn::Repartition<double, Full>(), pair));
+}
+
+template <int steps>
+void narrow_strips_of(const NarrowStrips strips) {
+  constexpr int64_t width = 2 * lanes / steps;
+  for (int64_t row = 0; row < strips.count * strip_rows; row += strip_rows) {
+    const float* a = strips.a + row * strips.a_stride;
     Vector sums[strip_rows][2];
-    OPCONFORM_UNROLLED for (Vector(&row)[2] : sums) row[0] = row[1] = hn::Zero(d);
-    for (int64_t k = 0; k < depth; k += 4) {
-      const Vector low = hn::LoadU(d, b + k * lanes / 2);
-      const Vector high = hn::LoadU(d, b + k * lanes / 2 + lanes);
+    OPCONFORM_UNROLLED for (Vector(&pair)[2] : sums) pair[0] = pair[1] = hn::Zero(d);
+    for (int64_t k = 0; k < strips.depth; k += steps) {
+      const Vector low = hn::LoadU(d, strips.b + k * width);
+      const Vector high = hn::LoadU(d, strips.b + k * width + lanes);
       OPCONFORM_UNROLLED for (int i = 0; i < strip_rows; ++i) {
-        const Vector four = hn::LoadDup128(d, a + i * a_stride + k);
-        sums[i][0] = hn::MulAdd(four, low, sums[i][0]);
-        sums[i][1] = hn::MulAdd(four, high, sums[i][1]);
+        const Vector left = load_repeated<steps>(a + i * strips.a_stride + k);
+        sums[i][0] = hn::MulAdd(left, low, sums[i][0]);
+        sums[i][1] = hn::MulAdd(left, high, sums[i][1]);
       }
     }
-    OPCONFORM_UNROLLED for (int i = 0; i < strip_rows; i += 2) {
-      const Vector first = add_pairs(sums[i][0], sums[i][1]);
-      const Vector second = add_pairs(sums[i + 1][0], sums[i + 1][1]);
-      hn::StoreU(add_pairs(first, second), d, c + i * lanes / 2);
+    OPCONFORM_UNROLLED for (int i = 0; i < strip_rows; i += steps / 2) {
+      Vector sum = add_pairs(sums[i][0], sums[i][1]);
+      if constexpr (steps == 4) sum = add_pairs(sum, add_pairs(sums[i + 1][0], sums[i + 1][1]));
+      hn::StoreU(sum, d, strips.c + (row + i) * width);
     }
   }
+}
+
+void narrow_strips(const NarrowStrips& strips) {
+  (strips.steps == 4 ? narrow_strips_of<4> : narrow_strips_of<2>)(strips);
 }
 
 #else
