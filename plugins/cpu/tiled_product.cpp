@@ -20,8 +20,6 @@ namespace {
 /// Where b is read in place, each step of the depth is a stream for the prefetcher to follow. Only
 /// the first strip waits for those, so the more strips follow it, the longer a slice may be.
 int64_t streamed_slice_depth(int64_t strips) { return 48 * std::min<int64_t>(strips, 4); }
-/// One row reads b only once, so just its sums have to stay in the cache.
-constexpr int64_t single_row_columns = 4096;
 /// A strip of an image takes more cache lines for each step of the depth.
 constexpr int64_t image_slice_depth = 256;
 /// The most strips in a block that is not written in place.
@@ -108,12 +106,15 @@ class TiledProduct : public Product {
     }
   }
 
+  int64_t max_block_columns() const {
+    // One row reads b once. Unless a task has to pack it, only the sums need stay in the cache.
+    if (shape_.rows() == 1 && (reads_b_in_place_ || shape_.b.constant != nullptr)) return 4096;
+    return std::min(packed_floats() / slice_depth_, max_pack_columns);
+  }
+
   /// The fewest blocks that fit the cache, or a few more if the threads then finish sooner.
   void choose_blocks() {
-    const int64_t columns = reads_b_in_place_ && shape_.rows() == 1
-                                ? single_row_columns
-                                : std::min(packed_floats() / slice_depth_, max_pack_columns);
-    const int64_t min_columns = ceil_div(panels_, columns / kernels_.panel_width);
+    const int64_t min_columns = ceil_div(panels_, max_block_columns() / kernels_.panel_width);
     const int64_t min_rows = writes_in_place_ ? 1 : ceil_div(strips_, max_buffered_strips);
     const int64_t threads = pool_.shares(cycles()) ? pool_.threads() : 1;
     // A block packs or fetches its part of b for the price of about one strip, and of a for half
