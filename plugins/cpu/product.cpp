@@ -115,12 +115,15 @@ double tiled_cycles(const Factor& a, const Factor& b, const Axis& out_columns, i
   const auto columns = static_cast<double>(b.lines.size());
   const auto depth = static_cast<double>(a.depth.size());
   const auto vectors = static_cast<double>(ceil_div(b.lines.size(), lanes));
-  // A lone vector at the edge runs at three quarters of the speed.
-  const double edge = ceil_div(b.lines.size(), lanes) % 2 != 0 ? 0.33 : 0;
+  const bool wide = lanes > 8;
+  // A lone vector at the edge runs at three quarters of the speed. Where a panel is two vectors, it
+  // also takes a whole panel's place when the threads share them out.
+  const double lone_vector = wide ? 0.33 : 1;
+  const double edge = ceil_div(b.lines.size(), lanes) % 2 != 0 ? lone_vector : 0;
   double cycles = std::max(rows, 2.0) * (vectors + edge) * depth / 2;
   if (a.constant == nullptr && !a.depth.is_contiguous()) {
     // An image is read where it is, which slows only the widest tile. Anything else is packed.
-    const double slowdown = lanes > 8 ? 0.06 : 0;
+    const double slowdown = wide ? 0.06 : 0;
     cycles += a.depth.is_regular() ? rows * depth * 0.5 : cycles * slowdown;
   }
   cycles += columns * depth * packing_cycles(b);
