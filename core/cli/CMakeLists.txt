@@ -32,7 +32,6 @@ opconform_library(tool_commands COLD
           probe_command.cpp refusals_command.cpp
   USES opconform_audit opconform_bench opconform_commands opconform_fuzz opconform_probe
   PRIVATE TBB::tbb)
-target_compile_definitions(opconform_tool_commands PRIVATE OPCONFORM_VERSION="${PROJECT_VERSION}")
 
 opconform_library(commands COLD
   SOURCES check_command.cpp doctor_command.cpp folder_commands.cpp installation.cpp
